@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import jax
 
 from nsbjax.studies.definition.design import Design, Pair
-from nsbjax.studies.definition.values import written_settings
 from nsbjax.studies.display import Display
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.chunks import Shard, remaining
@@ -19,6 +18,7 @@ from nsbjax.studies.execution.plan import Plan, Point
 from nsbjax.studies.execution.series import Series
 from nsbjax.studies.execution.store import Store
 from nsbjax.studies.execution.tracking import tracks_of
+from nsbjax.studies.naming import written_settings
 from nsbjax.studies.output import report
 from nsbjax.studies.output.assembly import Finished
 from nsbjax.studies.output.folder import Folder

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nsbjax.studies.definition.source import Place
-from nsbjax.studies.definition.values import typed, written_settings
+from nsbjax.studies.definition.values import typed
+from nsbjax.studies.naming import qualified
 
 _MAX_NAME = 200
 
@@ -28,10 +29,6 @@ def given_name(table: Mapping[str, Any], place: Place) -> str | None:
     if not name.strip() or len(name) > _MAX_NAME or any(ord(c) < 32 for c in name):
         raise (place / "name").error(f"must be one line of 1 to {_MAX_NAME} characters")
     return name
-
-
-def qualified(name: str, settings: Mapping[str, Any]) -> str:
-    return f"{name} ({written_settings(settings)})" if settings else name
 
 
 def distinct_names(

@@ -12,7 +12,8 @@ import numpy as np
 from nsbjax.core.ranges import FINITE, POSITIVE, whole_numbers
 from nsbjax.studies.definition.recipes import Recipe
 from nsbjax.studies.definition.source import Place
-from nsbjax.studies.definition.values import in_range, one_of, typed, with_keys, written
+from nsbjax.studies.definition.values import in_range, one_of, typed, with_keys
+from nsbjax.studies.naming import written
 
 MAX_VALUES = 100_000
 _RANGE_KEYS = ("from", "to", "count", "spacing")

@@ -10,7 +10,7 @@ import numpy as np
 from nsbjax.core.learner import Learner
 from nsbjax.simulation.grid import at_point, axes_of, grid
 from nsbjax.studies.definition.catalogue import Catalogue
-from nsbjax.studies.definition.entries import distinct_names, entries, qualified, require_distinct
+from nsbjax.studies.definition.entries import distinct_names, entries, require_distinct
 from nsbjax.studies.definition.grids import (
     Axis,
     count_points,
@@ -25,6 +25,7 @@ from nsbjax.studies.definition.recipes import Recipe
 from nsbjax.studies.definition.scenarios import Scenario
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.values import one_of, typed
+from nsbjax.studies.naming import qualified
 
 _RESERVED = ("name", "grid", "variants", "only")
 

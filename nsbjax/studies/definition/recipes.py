@@ -17,8 +17,9 @@ from nsbjax.studies.definition.catalogue import Catalogue, is_a, names_for, reso
 from nsbjax.studies.definition.options import Options
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import explained
-from nsbjax.studies.definition.values import one_of, typed, written
+from nsbjax.studies.definition.values import one_of, typed
 from nsbjax.studies.errors import StudyError, suggestion
+from nsbjax.studies.naming import written
 
 _PATH_KEY = re.compile(r"(.*_)?(path|file)")
 _USER_NAME = re.compile(r".+\.py:\w+")

@@ -53,25 +53,3 @@ def with_keys(table: Any, keys: Collection[str], place: Place) -> Mapping[str, A
     for key in typed(table, dict, place):
         one_of(key, keys, "key", place / key)
     return table
-
-
-def written(value: Any) -> str:
-    """A setting as it appears in names and tables.
-
-    >>> written(0.30000000000000004), written(True), written({"use": "StudentT", "df": 3})
-    ('0.3', 'true', 'StudentT(df=3)')
-    """
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(written, value))}]"
-    if isinstance(value, dict):
-        rest = {key: item for key, item in value.items() if key != "use"}
-        return written(value.get("use", "")) + (f"({written_settings(rest)})" if rest else "")
-    return getattr(value, "__name__", None) or " ".join(str(value).split())
-
-
-def written_settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={written(value)}" for key, value in settings.items())

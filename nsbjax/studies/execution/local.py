@@ -15,14 +15,14 @@ from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.faults import Health, raise_first_fault
 from nsbjax.simulation.job import arguments
-from nsbjax.studies.definition.entries import qualified
+from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
 from nsbjax.studies.execution.programs import job_of
 from nsbjax.studies.execution.series import Chunk, Series
 from nsbjax.studies.execution.store import Computed
+from nsbjax.studies.naming import qualified
 
 _LANES = 16  # A multiple of any processor's.
-_BUSY = 0.9  # The least share of the time for which cores or devices should have work.
 
 
 class Local:
@@ -36,10 +36,7 @@ class Local:
         return cast(Engine, engines.choose(job, engine, jax.local_devices()[0])[0])
 
     def compute(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Computed]]:
-        for chunk in _joined(chunks):
-            with engines.interruptible():
-                computed = compute_chunk(chunk)
-            yield chunk, computed
+        return compute_joined(chunks, engines.interruptible()(compute_chunk))
 
 
 def compute_chunk(chunk: Chunk) -> Computed:
@@ -94,30 +91,4 @@ def _require_sound(series: Series, health: Any, seeds: np.ndarray) -> None:
         point = np.unravel_index(failed[0], [len(values) for values in series.swept.values()])
         settings = {name: v[i] for (name, v), i in zip(series.swept.items(), point, strict=True)}
         at_point = jax.tree.map(lambda array: array[failed[0]], health)
-        raise_first_fault(at_point, qualified(series.label, settings), seeds)
-
-
-def _joined(chunks: list[Chunk]) -> list[Chunk]:
-    """Chunks are cut for a small machine; a larger one needs several at once to be kept busy."""
-    joined: list[Chunk] = []
-    for series, seeds in chunks:
-        if joined and joined[-1].series is series and joined[-1].seeds.stop == seeds.start:
-            both = range(joined[-1].seeds.start, seeds.stop)
-            if not _fills_the_machine(joined[-1]) and len(both) <= series.layout.most_seeds:
-                joined[-1] = Chunk(series, both)
-                continue
-        joined.append(Chunk(series, seeds))
-    return joined
-
-
-def _fills_the_machine(chunk: Chunk) -> bool:
-    (series, seeds), devices = chunk, jax.local_devices()
-    if series.engine == "fused" and devices[0].platform == "cpu":
-        from nsbjax.compiler import cpu
-
-        width = cpu.native_lanes()
-        workers, shares = cpu.usable_cores(), series.points * -(-len(seeds) // width)
-    else:
-        width = series.layout.batch or series.layout.chunk_seeds
-        workers, shares = len(devices), -(-len(seeds) // width)
-    return shares >= _BUSY * workers * -(-shares // workers)
+        raise_first_fault(at_point, qualified(series.label, settings), seeds, series.learner)

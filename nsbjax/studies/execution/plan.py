@@ -16,7 +16,6 @@ from nsbjax.simulation.grid import axes_of
 from nsbjax.simulation.job import in_working_precision
 from nsbjax.simulation.simulate import simulate
 from nsbjax.studies.definition.design import Design, Pair
-from nsbjax.studies.definition.entries import qualified
 from nsbjax.studies.definition.learners import PartKey
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.programs import (
@@ -28,6 +27,7 @@ from nsbjax.studies.execution.programs import (
 )
 from nsbjax.studies.execution.series import Layout, Series, episode_bytes, lay_out
 from nsbjax.studies.execution.store import Store
+from nsbjax.studies.naming import qualified
 
 Point = tuple[int, ...]
 

@@ -10,22 +10,22 @@ from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.job import grid_shape
 from nsbjax.studies.execution.programs import Program, number_bytes
 
-_MOST_EPISODES = 2**16
+MOST_EPISODES = 2**16
 _FEWEST_POINTS = 4  # Tuning seeds are few, and alone would leave cores idle.
 _RESULT_COPIES = 8  # As computed, laid out, brought to the host, joined, and written.
 _STATE_COPIES = 3
 
 
 class _Pace(NamedTuple):
-    operations: int  # About a second's worth, on two cores or a GPU.
+    operations: int  # Up to about a second's worth, on two cores or a GPU.
     fewest: int  # Episodes in a chunk.
     at_once: int  # Episodes in one call.
     grid_seeds: int  # Seeds in one call, when grid points can fill the rest.
 
 
 _PACES = {
-    ("fused", True): _Pace(2**36, 16, _MOST_EPISODES, 16),
-    ("fused", False): _Pace(2**42, 2**15, _MOST_EPISODES, 256),
+    ("fused", True): _Pace(2**36, 16, MOST_EPISODES, 16),
+    ("fused", False): _Pace(2**42, 2**15, MOST_EPISODES, 256),
     ("scan", True): _Pace(2**31, 8, 64, 16),
     ("scan", False): _Pace(2**38, 2**12, 2**12, 128),
 }
@@ -90,7 +90,7 @@ def lay_out(
     pace = _PACES[engine, platform == "cpu"]
     fewest = pace.fewest * min(math.prod(shape), _FEWEST_POINTS)
     timely = max(pace.operations // program.operations, fewest)
-    episodes = _power_of_two(min(timely, _MOST_EPISODES, room))
+    episodes = _power_of_two(min(timely, MOST_EPISODES, room))
     at_once = min(episodes, pace.at_once)
     block = _block(shape, max(at_once // pace.grid_seeds, 1))
     points = math.prod(block)

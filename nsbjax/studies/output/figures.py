@@ -11,7 +11,7 @@ from nsbjax.analysis.figures import curves, sweeps
 from nsbjax.analysis.figures.style import Pen
 from nsbjax.analysis.statistics import Interval, mean_interval
 from nsbjax.analysis.tables import shown
-from nsbjax.studies.definition.entries import qualified
+from nsbjax.studies.naming import qualified
 from nsbjax.studies.output.summary import Family, Summary
 from nsbjax.studies.output.tables import QUANTILES, exponent_of
 

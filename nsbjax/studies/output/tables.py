@@ -8,7 +8,7 @@ import numpy as np
 
 from nsbjax.analysis.statistics import mean_interval, paired_differences, power_law_exponent
 from nsbjax.analysis.tables import Entry, Table
-from nsbjax.studies.definition.values import written_settings
+from nsbjax.studies.naming import written_settings
 from nsbjax.studies.output.summary import Family, Summary
 
 QUANTILES = (0.5, 0.1, 0.9)

@@ -1,0 +1,58 @@
+"""Chunks are cut for a small, slow machine. This joins neighbours to suit the one at hand."""
+
+import collections
+from collections.abc import Callable, Iterator
+
+import jax
+
+from nsbjax.studies.execution.series import MOST_EPISODES, Chunk
+from nsbjax.studies.execution.store import Computed
+
+_BUSY = 0.9  # The least share of the time for which cores or devices should have work.
+_SECONDS = 1.0  # Long enough to hide the cost of a launch and a file, and little to lose to a kill.
+
+
+def compute_joined(
+    chunks: list[Chunk], compute: Callable[[Chunk], Computed]
+) -> Iterator[tuple[Chunk, Computed]]:
+    """A chunk's size changes no number, so it may follow the clock."""
+    waiting = collections.deque(chunks)
+    timely: dict[str, int] = {}  # For each program, the episodes that take about `_SECONDS`.
+    compiled: set[str] = set()
+    while waiting:
+        chunk = waiting.popleft()
+        program = chunk.series.program.digest
+        while waiting and _can_take(chunk, waiting[0]) and _is_small(chunk, timely.get(program, 0)):
+            chunk = Chunk(chunk.series, range(chunk.seeds.start, waiting.popleft().seeds.stop))
+        computed = compute(chunk)
+        # The first call's time is mostly compilation. Each new size compiles a little, so the
+        # second call settles it.
+        if program in compiled and program not in timely:
+            timely[program] = min(int(chunk.episodes * _SECONDS / computed.seconds), MOST_EPISODES)
+        compiled.add(program)
+        yield chunk, computed
+
+
+def _can_take(chunk: Chunk, following: Chunk) -> bool:
+    return (
+        following.series is chunk.series
+        and following.seeds.start == chunk.seeds.stop
+        and len(chunk.seeds) + len(following.seeds) <= chunk.series.layout.most_seeds
+    )
+
+
+def _is_small(chunk: Chunk, timely: int) -> bool:
+    return 2 * chunk.episodes <= timely or not _fills_the_machine(chunk)
+
+
+def _fills_the_machine(chunk: Chunk) -> bool:
+    (series, seeds), devices = chunk, jax.local_devices()
+    if series.engine == "fused" and devices[0].platform == "cpu":
+        from nsbjax.compiler import cpu
+
+        width = cpu.native_lanes()
+        workers, shares = cpu.usable_cores(), series.points * -(-len(seeds) // width)
+    else:
+        width = series.layout.batch or series.layout.chunk_seeds
+        workers, shares = len(devices), -(-len(seeds) // width)
+    return shares >= _BUSY * workers * -(-shares // workers)

@@ -1,0 +1,81 @@
+import collections
+import dataclasses
+
+import numpy as np
+import pytest
+
+import nsbjax as nsb
+from nsbjax.studies.execution import joining
+from nsbjax.studies.execution.local import Local, compute_chunk
+from nsbjax.studies.execution.plan import Plan
+from nsbjax.studies.execution.series import MOST_EPISODES, Chunk
+from nsbjax.studies.execution.store import Computed
+from tests.studies.support import write_study
+
+SIZE = 8
+
+
+@pytest.fixture(scope="module")
+def series(tmp_path_factory):
+    study = nsb.Study.read(write_study(tmp_path_factory.mktemp("joining")))
+    (found,) = Plan(study.design(), Local()).first_stage
+    return with_room(found, 10**6)
+
+
+@pytest.fixture(autouse=True)
+def small_machine(monkeypatch):
+    monkeypatch.setattr(joining, "_fills_the_machine", lambda chunk: True)
+
+
+def with_room(series, seeds):
+    return dataclasses.replace(series, layout=series.layout._replace(most_seeds=seeds))
+
+
+def cut(series, count):
+    return [Chunk(series, range(SIZE * i, SIZE * (i + 1))) for i in range(count)]
+
+
+def joined(chunks, seconds_per_seed):
+    """On a machine whose first call also compiles for a minute."""
+    compiling = iter([60.0])
+
+    def compute(chunk):
+        return Computed(None, len(chunk.seeds) * seconds_per_seed + next(compiling, 0))
+
+    return [chunk for chunk, _ in joining.compute_joined(chunks, compute)]
+
+
+@pytest.mark.parametrize("seconds_per_seed", [1e-4, 1e-3, 0.03])
+def test_quick_chunks_are_joined_up_to_a_second(series, seconds_per_seed):
+    sizes = {len(chunk.seeds) for chunk in joined(cut(series, 3000), seconds_per_seed)[2:-1]}
+    (size,) = sizes  # Every further size would be compiled for.
+    assert 0.5 <= size * seconds_per_seed <= 1
+
+
+def test_slow_chunks_are_left_alone(series):
+    assert joined(cut(series, 20), 0.1) == cut(series, 20)
+
+
+def test_the_quickest_chunks_stay_within_the_memory_budget(series):
+    assert max(len(c.seeds) for c in joined(cut(with_room(series, 50), 40), 1e-9)) == 48
+    assert max(c.episodes for c in joined(cut(series, 20_000), 1e-9)) <= MOST_EPISODES
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_joined_chunks_hold_the_seeds_asked_for_and_no_others(series, seed):
+    def episodes(chunks):
+        return collections.Counter((c.series, s) for c in chunks for s in c.seeds)
+
+    random = np.random.default_rng(seed)
+    # The second series starts at the seed where the first ends.
+    chunks = cut(series, 30) + cut(with_room(series, 100), 60)[30:]
+    chunks = [chunk for chunk in chunks if random.random() < 0.8]
+    found = joined(chunks, 10 ** random.uniform(-5, -2))
+    assert len(found) < len(chunks)
+    assert episodes(found) == episodes(chunks)
+
+
+def test_joining_changes_no_bit(series):
+    apart = [compute_chunk(chunk).regret for chunk in cut(series, 5)]
+    whole = compute_chunk(Chunk(series, range(5 * SIZE))).regret
+    np.testing.assert_array_equal(np.concatenate(apart, axis=1), whole)
