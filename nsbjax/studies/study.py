@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from nsbjax.studies.definition.source import BUILT_IN, Place, Source
+from nsbjax.studies.garbage import collecting_seldom
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,6 +59,7 @@ class Study:
         copy.keys, copy.source, copy.overrides = self.keys, self.source, self.overrides | given
         return copy
 
+    @collecting_seldom()
     def run(
         self,
         out: str | Path | None = None,
@@ -84,6 +86,7 @@ class Study:
 
         return run_whole(self, Path(out or self.default_folder), client, overwrite, quiet, lazy)
 
+    @collecting_seldom()
     def run_shard(
         self,
         shard: str,
@@ -125,6 +128,7 @@ class Study:
         return Path(os.path.relpath(file, folder.resolve()) if same_drive else file).as_posix()
 
 
+@collecting_seldom()
 def merge_shards(
     folders: str | Path | Sequence[str | Path],
     out: str | Path | None = None,

@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.image import imread
 from matplotlib.text import Text
 from scipy import stats
 
@@ -17,6 +18,7 @@ from nsbjax.analysis.figures import sweeps
 from nsbjax.analysis.figures.style import paper_style
 from nsbjax.studies.execution import local
 from nsbjax.studies.output import figures, summary
+from tests.studies.support import python
 
 NAMES = ["50% <b>_&", "=1+1", "_$x^$ </td><script>"]
 BROWSER = next(
@@ -185,6 +187,23 @@ def test_a_report_is_redrawn_without_simulating_and_removes_only_its_own(
     nsb.write_report(copy)
     assert [file.name for file in copy.glob("figures/*")] == ["mine.png"]
     assert (copy / "tables/tuning.md").read_bytes() == (folder / "tables/tuning.md").read_bytes()
+
+
+def test_a_report_needs_no_jax_and_keeps_its_layout_under_any_matplotlibrc(folder, tmp_path):
+    shutil.copy(folder / "results.nc", tmp_path)
+    (tmp_path / "matplotlibrc").write_text("figure.autolayout: True\n")
+    script = "import sys, nsbjax; nsbjax.write_report('.'); sys.exit('jax' in sys.modules)"
+    process = python("-c", script, cwd=tmp_path)
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    for image in folder.glob("figures/*.png"):
+        assert (tmp_path / "figures" / image.name).read_bytes() == image.read_bytes(), image.name
+
+
+def test_nothing_is_cut_off_at_a_figures_edge(folder):
+    for image in folder.glob("figures/*.png"):
+        pixels = imread(image)
+        assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 1, image.name
 
 
 @pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome on PATH")

@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import shutil
 import signal
@@ -139,6 +140,19 @@ def test_a_run_survives_interruption_a_full_disk_and_a_damaged_chunk(study, unbr
     resumed = run(study)
     assert 0 < computed(resumed) < ALL_EPISODES
     assert_same_numbers(resumed, unbroken)
+
+
+@pytest.mark.parametrize("thresholds", [(500, 7, 9), (0, 10, 10)])
+def test_even_a_failed_study_leaves_the_garbage_collector_as_it_was(thresholds):
+    usual = gc.get_threshold()
+    gc.set_threshold(*thresholds)
+    try:
+        ours = gc.get_threshold()
+        with pytest.raises(nsb.StudyError):
+            nsb.Study().run(quiet=True)
+        assert gc.get_threshold() == ours
+    finally:
+        gc.set_threshold(*usual)
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU's launch returns at once")

@@ -1,5 +1,6 @@
 import dataclasses
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,13 @@ def test_shards_of_different_versions_are_never_mixed(study):
     edit(study.parent / "helper.py", "return x", "return -x")
     with pytest.raises(nsb.StudyError, match="has changed since the shards ran"):
         nsb.merge_shards(out, quiet=True)
+
+
+def test_a_record_of_format_1_is_still_read(tmp_path):
+    (tmp_path / "shards").mkdir()
+    shutil.copy(Path(__file__).parent / "shard-format-1.json", tmp_path / "shards")
+    with pytest.raises(nsb.StudyError, match=r"shards: 1/3, 3/3\."):
+        nsb.merge_shards(tmp_path)
 
 
 @pytest.mark.parametrize("shard", ["0/4", "5/4", "2", "a/b"])

@@ -1,5 +1,6 @@
 """What all figures share: type, colours, axes and legends."""
 
+import io
 import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,6 +23,8 @@ _SETTINGS: Any = {
     "text.parse_math": False,  # A "$" in a learner's name is a dollar sign.
     "text.usetex": False,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "figure.autolayout": False,  # Either of these would lay a finished figure out again.
+    "figure.constrained_layout.use": False,
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -57,6 +60,17 @@ class Pen(NamedTuple):
 def paper_style() -> Any:
     """The context in which to draw and save."""
     return matplotlib.rc_context(_SETTINGS)
+
+
+def rendered(figure: Figure) -> dict[str, bytes]:
+    """As PDF and PNG. Left to `savefig`, the layout would cost a further drawing for each."""
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    figure.set_layout_engine(None)
+    images = {suffix: io.BytesIO() for suffix in ("pdf", "png")}
+    for suffix, image in images.items():
+        figure.savefig(image, format=suffix)
+    return {suffix: image.getvalue() for suffix, image in images.items()}
 
 
 def new_axes(title: str, x_label: str, y_label: str) -> Axes:

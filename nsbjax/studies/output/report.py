@@ -1,6 +1,5 @@
 """Tables, figures and report.html, from results.nc alone."""
 
-import io
 import itertools
 import re
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.files import write_whole
+from nsbjax.studies.garbage import collecting_seldom
 from nsbjax.studies.output.results import FILE_NAME, load, results_file
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ _WRITTEN = ".report-files"  # Lists them, so that a later report removes its own
 _OUR_NAME = re.compile(r"(figures|tables)/[\w-]+\.\w+")
 
 
+@collecting_seldom()
 def write_report(path: str | Path) -> Path:
     """Redraw a study's tables, figures and report.html, without simulating; return the last.
 
@@ -43,7 +44,7 @@ def foreign_files(folder: Path) -> list[str]:
 
 
 def draw(file: Path, folder: Path) -> list["Table"]:
-    from nsbjax.analysis.figures.style import paper_style
+    from nsbjax.analysis.figures.style import paper_style, rendered
     from nsbjax.studies.output.figures import figures_of
     from nsbjax.studies.output.page import page
     from nsbjax.studies.output.summary import Summary
@@ -59,11 +60,9 @@ def draw(file: Path, folder: Path) -> list["Table"]:
         for name, caption, figure in figures_of(summary):
             stems = (f"figures/{_slug(name)}{f'-{n}' * (n > 1)}" for n in itertools.count(1))
             stem = next(stem for stem in stems if f"{stem}.png" not in files)
-            for suffix in ("pdf", "png"):
-                figure.savefig(image := io.BytesIO(), format=suffix)
-                figure.set_layout_engine("none")  # Once is enough, and it takes half the time.
-                files[f"{stem}.{suffix}"] = image.getvalue()
-            pictures.append((caption, image.getvalue()))
+            images = rendered(figure)
+            files |= {f"{stem}.{suffix}": image for suffix, image in images.items()}
+            pictures.append((caption, images["png"]))
         files[PAGE] = page(results.attrs, tables, pictures)
     _replace_files(folder, files)
     return tables
