@@ -10,6 +10,7 @@ a study, results.nc and the figures are all counted.
 import argparse
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -64,12 +65,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("what", choices=["overhead", "growth", "simulate", "study"])
     parser.add_argument("--seeds", type=int, default=1000)
-    parser.add_argument("--horizon", type=int, help="by default 5,000, or 100 for growth")
+    parser.add_argument("--horizon", type=int, default=5000)
+    parser.add_argument("--repeats", type=int, default=5, help="pairs of runs, for overhead")
     options = parser.parse_args()
-    seeds, horizon = options.seeds, options.horizon or (100 if options.what == "growth" else 5000)
+    seeds, horizon = options.seeds, options.horizon
     if options.what == "overhead":
-        study, bare = (measure(kind, seeds, horizon) for kind in ("study", "simulate"))
-        print(f"study / simulate = {study / bare:.3f}")
+        pairs = [
+            [measure(kind, seeds, horizon) for kind in ("study", "simulate")]
+            for _ in range(options.repeats)
+        ]
+        study, bare = map(statistics.median, zip(*pairs, strict=True))
+        each = ", ".join(f"{a / b:.2f}" for a, b in pairs)
+        print(f"medians: {study:.1f} s / {bare:.1f} s = {study / bare:.3f}; pairs: {each}")
     elif options.what == "growth":
         one, four, ten = (measure("study", n * seeds, horizon) for n in (1, 4, 10))
         print(
