@@ -17,6 +17,7 @@ from nsbjax.studies.definition.values import typed, with_keys
 from nsbjax.studies.display import Display
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.files import move_to_earlier, write_whole
+from nsbjax.studies.naming import counted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,8 +57,8 @@ def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "
         for name, each in found.items()
     ]
     caption = (
-        f"Mean reward of a matched row, by rejection replay over {options.seeds:,} seeds, with a "
-        f"{100 * options.confidence:g}% interval for the noise in the logs."
+        f"Mean reward of a matched row, by rejection replay over {counted(options.seeds, 'seed')}, "
+        f"with a {100 * options.confidence:g}% interval for the noise in the logs."
     )
     table = Table("replay", "Reward", caption, ["Learner", "Reward", "Matched", "Rows"], rows)
     write_whole(marker, origin)

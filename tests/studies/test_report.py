@@ -158,6 +158,15 @@ def test_a_heat_map_has_its_first_axis_across_and_labels_it_exactly():
     assert axes.images[0].get_array()[y, x] == means[1, 2]
 
 
+def test_a_heat_map_sorts_its_numbers_with_their_cells():
+    axes_values, means = {"epoch": [20, 5, 10], "rule": ["b", "a"]}, np.arange(6.0).reshape(3, 2)
+    axes = sweeps.heat_map(axes_values, means, title="", colour_label="", chosen=(0, 1)).axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["5", "10", "20"]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["b", "a"]
+    assert axes.images[0].get_array().tolist() == [[2, 4, 0], [3, 5, 1]]
+    assert axes.lines[0].get_xydata().tolist() == [[2, 1]]
+
+
 def test_the_tracked_estimate_is_that_of_the_first_seed(folder):
     results, env = nsb.load(folder).isel(scenario=1), nsb.scenarios.stationary(600, 5)
     run = nsb.simulate(nsb.StaticUCB.tuned(env), env, seeds=1, record="diagnostics")

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from nsbjax.analysis.figures.fitting import add_legend, add_title
 from nsbjax.analysis.figures.style import (
     GREY,
     Pen,
-    add_legend,
     figure_of,
     new_axes,
     plain_numbers,
@@ -69,7 +69,7 @@ def tracking(
             entries.append((line, pen.name))
         axes.set(ylabel=f"Component {component + 1}", xlim=(0, rounds[-1]))
         plain_numbers(axes.xaxis)
-    panels[0].set_title(title, wrap=True)
+    add_title(figure, panels[0], title)
     panels[-1].set_xlabel("Round")
     add_legend(figure, entries)
     return figure

@@ -1,8 +1,7 @@
-"""What all figures share: type, colours, axes and legends."""
+"""What all figures share: type, colours and axes."""
 
 import io
 import textwrap
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -10,6 +9,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+
+from nsbjax.analysis.figures.fitting import add_title
 
 # Okabe and Ito's palette, which stays distinct under the common colour blindnesses. Its yellow is
 # left out: as a thin line on white it cannot be seen.
@@ -75,7 +76,7 @@ def rendered(figure: Figure) -> dict[str, bytes]:
 
 def new_axes(title: str, x_label: str, y_label: str) -> Axes:
     axes = Figure((4.8, 3.0), layout="constrained").subplots()
-    axes.set_title(textwrap.fill(title, 60))
+    add_title(figure_of(axes), axes, title)
     axes.set(xlabel=x_label, ylabel=textwrap.fill(y_label, 40))
     plain_numbers(axes.xaxis)
     plain_numbers(axes.yaxis)
@@ -96,18 +97,6 @@ def plain_numbers(axis: Axis) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=steps))
     else:
         axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-
-
-def add_legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
-    """Below the axes, where it hides no curve. The figure grows to make room."""
-    handles, names = zip(*entries, strict=True)
-    labels = [textwrap.fill(name, 80) for name in names]
-    columns = max(1, min(3, 88 // (max(map(len, labels)) + 6)))
-    legend = figure.legend(handles, ["."] * len(labels), loc="outside lower center", ncols=columns)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # Given to `legend`, a name that starts with "_" may be dropped.
-    lines = sum(label.count("\n") + 1 for label in labels)
-    figure.set_figheight(figure.get_figheight() + 0.16 * -(-lines // columns))
 
 
 def figure_of(axes: Axes) -> Figure:

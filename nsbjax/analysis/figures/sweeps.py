@@ -1,5 +1,6 @@
 """Figures against a setting: sweep curves, heat maps and scaling laws."""
 
+import numbers
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +11,10 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from nsbjax.analysis.figures.fitting import add_legend
 from nsbjax.analysis.figures.style import (
     GREY,
     Pen,
-    add_legend,
     figure_of,
     new_axes,
     number,
@@ -66,17 +67,19 @@ def heat_map(
 ) -> Figure:
     """`means` has the two axes of `axes_values`, of which the first runs across."""
     (x_label, across), (y_label, up) = axes_values.items()
+    columns, rows = _order(across), _order(up)
+    means = means[np.ix_(columns, rows)]
     axes = new_axes(title, x_label, y_label)
     scale = LogNorm() if _spans_decades(means) else Normalize()
     image = axes.imshow(
         means.T, "cividis", scale, origin="lower", aspect="auto", interpolation="none"
     )
-    _label_positions(axes.xaxis, across)
-    _label_positions(axes.yaxis, up)
+    _label_positions(axes.xaxis, [across[i] for i in columns])
+    _label_positions(axes.yaxis, [up[i] for i in rows])
     bar = figure_of(axes).colorbar(image, label=textwrap.fill(colour_label, 40))
     plain_numbers(bar.ax.yaxis)
     if chosen is not None:
-        (star,) = axes.plot(*chosen, linestyle="", **_STAR)
+        (star,) = axes.plot(columns.index(chosen[0]), rows.index(chosen[1]), linestyle="", **_STAR)
         add_legend(figure_of(axes), [(star, "Chosen")])
     return figure_of(axes)
 
@@ -123,6 +126,12 @@ def _with_bars(
         *entries,
         (Line2D([], [], color=GREY, linestyle="", marker="|", markersize=8), bar_label),
     ]
+
+
+def _order(values: Sequence[Any]) -> list[int]:
+    """Numbers are sorted, and names stay as they were listed."""
+    numeric = all(isinstance(value, numbers.Real) for value in values)
+    return np.argsort(values).tolist() if numeric else list(range(len(values)))
 
 
 def _spans_decades(values: np.ndarray) -> bool:

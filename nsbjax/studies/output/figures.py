@@ -11,7 +11,7 @@ from nsbjax.analysis.figures import curves, sweeps
 from nsbjax.analysis.figures.style import Pen
 from nsbjax.analysis.statistics import Interval, mean_interval
 from nsbjax.analysis.tables import shown
-from nsbjax.studies.naming import qualified
+from nsbjax.studies.naming import counted, qualified
 from nsbjax.studies.output.summary import Family, Summary
 from nsbjax.studies.output.tables import QUANTILES, exponent_of
 
@@ -51,7 +51,7 @@ def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
 
     found = {pen: summary.curve(i, j, statistics) for j, pen in _pens(summary, i).items()}
     name, label = summary.scenarios[i], summary.regret_label(i)
-    seeds = f"{summary.results.sizes['seed']:,} seeds"
+    seeds = counted(summary.results.sizes["seed"], "seed")
     draw = functools.partial(curves.regret_curves, next(iter(found.values()))[0], title=name)
     yield Drawn(
         f"regret-{name}",
@@ -179,8 +179,8 @@ def _scaling(summary: Summary, family: Family) -> Iterator[Drawn]:
     if means:
         yield Drawn(
             f"scaling-{family.name}",
-            f"{label} on {family.name}, with {summary.level} confidence intervals. Learners are "
-            "tuned afresh at each point.",
+            f"{label} on {family.name}, with {summary.level} confidence intervals. Any tuning is "
+            "done afresh at each point.",
             sweeps.scaling_plot(
                 summary.small["scale"][members],
                 means,

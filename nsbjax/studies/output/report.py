@@ -79,4 +79,6 @@ def _replace_files(folder: Path, files: dict[str, str | bytes]) -> None:
 
 
 def _slug(name: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:100]
+    """A long name loses its middle: its ends say the kind of figure, and the setting."""
+    slug = "-".join(re.findall(r"[a-z0-9]+", name.lower()))
+    return slug if len(slug) <= 100 else f"{slug[:50]}-{slug[-49:]}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from nsbjax.analysis.statistics import mean_interval, paired_differences, power_law_exponent
 from nsbjax.analysis.tables import Entry, Table
-from nsbjax.studies.naming import written_settings
+from nsbjax.studies.naming import counted, written_settings
 from nsbjax.studies.output.summary import Family, Summary
 
 QUANTILES = (0.5, 0.1, 0.9)
@@ -31,10 +31,11 @@ def _final(summary: Summary) -> Table:
         quantiles = np.quantile(final.astype(np.float64), QUANTILES).tolist()
         mean = mean_interval(final, summary.confidence)
         rows.append([summary.scenarios[i], summary.learners[j], mean, *quantiles])
+    seeds = counted(summary.results.sizes["seed"], "seed")
     return Table(
         "final-regret",
         f"Final {summary.regret_label()}",
-        f"Final {summary.regret_label()} over {summary.results.sizes['seed']:,} seeds. The mean "
+        f"Final {summary.regret_label()} over {seeds}. The mean "
         f"has a {summary.level} confidence interval; quantiles show the spread of single runs.",
         ["Scenario", "Learner", "Mean", "Median", "10% quantile", "90% quantile"],
         rows,
@@ -71,11 +72,12 @@ def _tuning(summary: Summary) -> Table:
             rows.append(
                 [summary.scenarios[i], summary.learners[j], written_settings(chosen), edges]
             )
+    seeds = counted(summary.results.sizes.get("tuning_seed", 0), "tuning seed")
     return Table(
         "tuning",
         "Tuning",
         f"The grid point with the least mean final {summary.regret_label()} over "
-        f"{summary.results.sizes.get('tuning_seed', 0):,} tuning seeds, none of which is reported. "
+        f"{seeds}, none of which is reported. "
         "Beyond an edge of the grid there may be a better value.",
         ["Scenario", "Learner", "Chosen", "On the grid's edge"],
         rows,
