@@ -29,7 +29,8 @@ _FOLDER = "shards"
 _FORMAT = 1
 _CHANGED = (
     "the study, its code or its data has changed since the shards ran, or nsbjax or JAX has: "
-    "merge with what they used, or run them again"
+    f"merge with what they used (their records in {_FOLDER}/ have the study's text), "
+    "or run them again"
 )
 
 
@@ -118,7 +119,10 @@ def _study_of(record: dict[str, Any]) -> Study:
             "these shards' study was made in Python: pass it to merge_shards as study="
         )
     path = Path(record["file"])
-    return Study.of(Source(BUILT_IN / path.name if record["built_in"] else path, record["text"]))
+    if record["built_in"]:
+        return Study.of(Source(BUILT_IN / path.name, record["text"]))
+    # The file as it is now, or old shards would be reported as an edited study's results.
+    return Study.read(path) if path.is_file() else Study.of(Source(path, record["text"]))
 
 
 def _missing(numbers: set[int], total: int, strangers: bool) -> StudyError:

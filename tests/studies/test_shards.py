@@ -61,6 +61,20 @@ def test_shards_of_different_versions_are_never_mixed(study):
         nsb.merge_shards(out, quiet=True)
 
 
+def test_a_merge_follows_the_study_file_as_it_is_now(study):
+    out = run_shard(study, "1/1", "out")
+    edit(study, "horizon = 30", "horizon = 90")
+    with pytest.raises(nsb.StudyError, match="has changed since the shards ran"):
+        nsb.merge_shards(out, quiet=True)
+    assert not (out / "results.nc").exists()
+    edit(study, "horizon = 90", "horizon = 30\ntitle = 'New'")
+    nsb.merge_shards(out, quiet=True)
+    assert nsb.load(out).attrs["title"] == "New"
+    study.unlink()
+    nsb.merge_shards(out, quiet=True)
+    assert nsb.load(out).horizon.item() == 30
+
+
 def test_a_record_of_format_1_is_still_read(tmp_path):
     (tmp_path / "shards").mkdir()
     shutil.copy(Path(__file__).parent / "shard-format-1.json", tmp_path / "shards")
