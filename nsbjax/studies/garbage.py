@@ -11,7 +11,10 @@ _ALLOCATIONS = 100_000
 def collecting_seldom() -> Iterator[None]:
     """Imports, traces and figures make many lasting objects, and each full pass visits them all."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _ALLOCATIONS))  # Zero means never.
+    if not 0 < usual[0] < _ALLOCATIONS:  # It is off, or another thread's study will restore it.
+        yield
+        return
+    gc.set_threshold(_ALLOCATIONS)
     try:
         yield
     finally:

@@ -1,10 +1,12 @@
 import collections
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
 
 import nsbjax as nsb
+from nsbjax.compiler import cpu
 from nsbjax.studies.execution import joining
 from nsbjax.studies.execution.local import Local, compute_chunk
 from nsbjax.studies.execution.plan import Plan
@@ -12,6 +14,7 @@ from nsbjax.studies.execution.series import MOST_EPISODES, Chunk
 from nsbjax.studies.execution.store import Computed
 from tests.studies.support import write_study
 
+pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="the sizes are a CPU's")
 SIZE = 8
 
 
@@ -24,7 +27,7 @@ def series(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_machine(monkeypatch):
-    monkeypatch.setattr(joining, "_fills_the_machine", lambda chunk: True)
+    monkeypatch.setattr(cpu, "usable_cores", lambda: 1)
 
 
 def with_room(series, seeds):
@@ -36,24 +39,32 @@ def cut(series, count):
 
 
 def joined(chunks, seconds_per_seed):
-    """On a machine whose first call also compiles for a minute."""
-    compiling = iter([60.0])
+    """On a machine that takes a minute to compile for each new size."""
+    calls = collections.Counter()
 
     def compute(chunk):
-        return Computed(None, len(chunk.seeds) * seconds_per_seed + next(compiling, 0))
+        calls[size := len(chunk.seeds)] += 1
+        return Computed(None, size * seconds_per_seed + 60 * (calls[size] == 1))
 
     return [chunk for chunk, _ in joining.compute_joined(chunks, compute)]
 
 
 @pytest.mark.parametrize("seconds_per_seed", [1e-4, 1e-3, 0.03])
 def test_quick_chunks_are_joined_up_to_a_second(series, seconds_per_seed):
-    sizes = {len(chunk.seeds) for chunk in joined(cut(series, 3000), seconds_per_seed)[2:-1]}
+    resumed = [Chunk(series, range(3, SIZE)), *cut(series, 3000)[1:]]
+    sizes = {len(chunk.seeds) for chunk in joined(resumed, seconds_per_seed)[3:-1]}
     (size,) = sizes  # Every further size would be compiled for.
     assert 0.5 <= size * seconds_per_seed <= 1
 
 
 def test_slow_chunks_are_left_alone(series):
     assert joined(cut(series, 20), 0.1) == cut(series, 20)
+
+
+def test_even_slow_chunks_are_joined_to_give_every_core_work(series, monkeypatch):
+    monkeypatch.setattr(cpu, "usable_cores", lambda: 4)
+    monkeypatch.setattr(cpu, "native_lanes", lambda: SIZE)
+    assert [len(chunk.seeds) for chunk in joined(cut(series, 12), 10)] == [4 * SIZE] * 3
 
 
 def test_the_quickest_chunks_stay_within_the_memory_budget(series):
@@ -75,7 +86,11 @@ def test_joined_chunks_hold_the_seeds_asked_for_and_no_others(series, seed):
     assert episodes(found) == episodes(chunks)
 
 
-def test_joining_changes_no_bit(series):
-    apart = [compute_chunk(chunk).regret for chunk in cut(series, 5)]
-    whole = compute_chunk(Chunk(series, range(5 * SIZE))).regret
+@pytest.mark.parametrize("engine", ["fused", "scan"])
+def test_joining_changes_no_bit(engine):
+    scenario = {"use": "abrupt", "arms": 3}
+    study = nsb.Study(engine=engine, horizon=200, scenarios=[scenario], learners=["StaticUCB"])
+    (series,) = Plan(study.design(), Local()).first_stage
+    apart = [compute_chunk(chunk).regret for chunk in cut(series, 10)]
+    whole = compute_chunk(Chunk(series, range(10 * SIZE))).regret
     np.testing.assert_array_equal(np.concatenate(apart, axis=1), whole)

@@ -36,6 +36,9 @@ reg = 1.0
         ("seeds = 4", 'engine = "fuse"', 3, "did you mean 'fused'?"),
         ('"abrupt"', '"read_bandit"\nfeature = ["a"]', 7, "did you mean 'features'?"),
         ('"abrupt"', '"read_bandit"\nseperator = ";"', 7, "did you mean 'separator'?"),
+        ('"abrupt"', '"LinearBandit"', 5, "LinearBandit needs a value for 'path'"),
+        ('"WindowUCB"', '"RestartUCB"\ntuned = false', 9, "RestartUCB needs a value for '"),
+        ('"WindowUCB"', '"toys.py:wobble"', 9, "wobble needs a value for 'x'"),
         ("[[scenarios]]", "[[scenario]]", 5, "did you mean 'scenarios'?"),
         ("[[scenarios]]", "[scenarios]", 5, "with two brackets"),
         (

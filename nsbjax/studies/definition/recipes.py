@@ -122,6 +122,9 @@ class Recipe:
         unexpected = re.search(r"(?:unexpected keyword argument|has no field) '(\w+)'", message)
         if unexpected and unexpected[1] in self.places:
             return self._unknown(unexpected[1], self.places[unexpected[1]])
+        missing = re.search(r"(\w+)(?:\.\w+)?\(\) missing \d+ required .*?: ([\w', ]+')", message)
+        if missing and missing[1] == self.name:
+            return self.place.error(f"{self.name} needs a value for {missing[2]}")
         named = (word for word in re.findall(r"\w+", message) if word in self.places)
         return self.places.get(next(named, ""), self.place).error(message + context)
 

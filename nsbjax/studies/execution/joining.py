@@ -18,18 +18,18 @@ def compute_joined(
     """A chunk's size changes no number, so it may follow the clock."""
     waiting = collections.deque(chunks)
     timely: dict[str, int] = {}  # For each program, the episodes that take about `_SECONDS`.
-    compiled: set[str] = set()
+    compiled: set[tuple[str, int, int]] = set()
     while waiting:
         chunk = waiting.popleft()
         program = chunk.series.program.digest
         while waiting and _can_take(chunk, waiting[0]) and _is_small(chunk, timely.get(program, 0)):
             chunk = Chunk(chunk.series, range(chunk.seeds.start, waiting.popleft().seeds.stop))
         computed = compute(chunk)
-        # The first call's time is mostly compilation. Each new size compiles a little, so the
-        # second call settles it.
-        if program in compiled and program not in timely:
+        # Each new shape is compiled, so only a repeat shows the pace, and the first settles it.
+        shape = program, chunk.series.points, len(chunk.seeds)
+        if shape in compiled and program not in timely:
             timely[program] = min(int(chunk.episodes * _SECONDS / computed.seconds), MOST_EPISODES)
-        compiled.add(program)
+        compiled.add(shape)
         yield chunk, computed
 
 

@@ -13,7 +13,7 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
-from nsbjax.simulation.faults import Health, raise_first_fault
+from nsbjax.simulation.faults import Health, SimulationError, raise_first_fault
 from nsbjax.simulation.job import arguments
 from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
@@ -91,4 +91,9 @@ def _require_sound(series: Series, health: Any, seeds: np.ndarray) -> None:
         point = np.unravel_index(failed[0], [len(values) for values in series.swept.values()])
         settings = {name: v[i] for (name, v), i in zip(series.swept.items(), point, strict=True)}
         at_point = jax.tree.map(lambda array: array[failed[0]], health)
-        raise_first_fault(at_point, qualified(series.label, settings), seeds, series.learner)
+        try:
+            raise_first_fault(at_point, qualified(series.label, settings), seeds, series.learner)
+        except SimulationError as error:
+            raise SimulationError(
+                f"{error} The count is of one chunk: the study stops here."
+            ) from None
