@@ -17,7 +17,7 @@ import nsbjax as nsb
 from nsbjax.analysis.figures import sweeps
 from nsbjax.analysis.figures.style import paper_style
 from nsbjax.studies.execution import local
-from nsbjax.studies.output import figures, summary
+from nsbjax.studies.output import figures, summary, tables
 from tests.studies.support import python
 
 NAMES = ["50% <b>_&", "=1+1", "_$x^$ </td><script>"]
@@ -147,6 +147,29 @@ def test_a_scenarios_grid_is_drawn_even_from_one_seed(tmp_path, no_figures, grid
     axes = drawn.figure.axes[0]
     shown = axes.images[0].get_array().T if axes.images else axes.lines[0].get_ydata()
     np.testing.assert_array_equal(shown.ravel(), view.results.final_regret.values.ravel())
+
+
+@pytest.mark.parametrize(
+    ("dimension", "without"),
+    [
+        ("seed", {"final", "differences", "exponents", "regret", "scaling"}),
+        ("tuning_seed", {"sweep"}),
+    ],
+)
+def test_one_seed_claims_no_interval(folder, dimension, without):
+    view = summary.Summary(nsb.load(folder).isel({dimension: [0]}))
+    texts = [(table.name, table.caption) for table in tables.tables_of(view)]
+    with paper_style():
+        for name, caption, figure in figures.figures_of(view):
+            legend = [text.get_text() for box in figure.legends for text in box.get_texts()]
+            texts += [(name, caption), (name, " ".join(legend))]
+
+    def saying(words):
+        return {name.split("-")[0] for name, text in texts if words in text}
+
+    with_intervals = {"final", "differences", "exponents", "regret", "scaling", "sweep"}
+    assert saying("no interval") == without
+    assert saying("confidence") == with_intervals - without
 
 
 def test_a_heat_map_has_its_first_axis_across_and_labels_it_exactly():

@@ -45,6 +45,10 @@ def _pens(summary: Summary, *scenarios: int) -> dict[int, Pen]:
     return {j: Pen(summary.learners[j], j) for j in summary.playing(*scenarios)}
 
 
+def _on_bars(summary: Summary, seeds: str = "seed") -> str:
+    return summary.on_intervals(f"Bars are {summary.level} confidence intervals.", seeds)
+
+
 def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
     def statistics(regret: np.ndarray) -> list[np.ndarray]:
         return [*mean_interval(regret, summary.confidence), *np.quantile(regret, QUANTILES, axis=0)]
@@ -55,12 +59,12 @@ def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
     draw = functools.partial(curves.regret_curves, next(iter(found.values()))[0], title=name)
     yield Drawn(
         f"regret-{name}",
-        f"Mean {label} on {name} over {seeds}, with a {summary.level} confidence interval at each "
-        "round.",
+        f"Mean {label} on {name} over {seeds}. "
+        + summary.on_intervals(f"The band is a {summary.level} confidence interval at each round."),
         draw(
             {pen: values[:3] for pen, (_, values) in found.items()},
             y_label=f"Mean {label}",
-            band_label=f"{summary.level} confidence interval",
+            band_label=summary.interval_label(),
         ),
     )
     yield Drawn(
@@ -106,14 +110,14 @@ def _tuning(summary: Summary, i: int, j: int) -> Iterator[Drawn]:
     for name, values in grid.items():
         yield Drawn(
             f"sweep-{scenario}-{pen.name}-{name}",
-            f"{caption([name])} Bars are {summary.level} confidence intervals.",
+            f"{caption([name])} {_on_bars(summary, 'tuning_seed')}",
             sweeps.sweep_curves(
                 values,
                 {pen: summary.sweep(i, j, [name])},
                 title=scenario,
                 x_label=name,
                 y_label=label,
-                bar_label=f"{summary.level} confidence interval",
+                bar_label=summary.interval_label("tuning_seed"),
                 chosen=best[name],
             ),
         )
@@ -154,10 +158,10 @@ def _across(summary: Summary, family: Family) -> Iterator[Drawn]:
             )
     elif means:
         ((name, values),) = axes.items()
-        bars = f"{summary.level} confidence interval"
+        bars = summary.interval_label()
         yield Drawn(
             f"sweep-{family.name}-{name}",
-            f"{label} on {title}. Bars are {bars}s.",
+            f"{label} on {title}. {_on_bars(summary)}",
             sweeps.sweep_curves(
                 values, means, title=title, x_label=name, y_label=label, bar_label=bars
             ),
@@ -179,8 +183,8 @@ def _scaling(summary: Summary, family: Family) -> Iterator[Drawn]:
     if means:
         yield Drawn(
             f"scaling-{family.name}",
-            f"{label} on {family.name}, with {summary.level} confidence intervals. Any tuning is "
-            "done afresh at each point.",
+            f"{label} on {family.name}. {_on_bars(summary)} Any tuning is done afresh at each "
+            "point.",
             sweeps.scaling_plot(
                 summary.small["scale"][members],
                 means,
@@ -188,6 +192,6 @@ def _scaling(summary: Summary, family: Family) -> Iterator[Drawn]:
                 title=family.name,
                 x_label=family.scale_name,
                 y_label=label,
-                bar_label=f"{summary.level} confidence interval",
+                bar_label=summary.interval_label(),
             ),
         )

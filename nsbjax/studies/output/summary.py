@@ -52,6 +52,13 @@ class Summary:
     def level(self) -> str:
         return f"{100 * self.confidence:.6g}%"
 
+    def on_intervals(self, text: str, seeds: str = "seed") -> str:
+        """Left standing beside one seed, `text` would pass off no interval as a very narrow one."""
+        return text if self.results.sizes[seeds] > 1 else "One seed gives no interval."
+
+    def interval_label(self, seeds: str = "seed") -> str:
+        return self.on_intervals(f"{self.level} confidence interval", seeds).removesuffix(".")
+
     @functools.cached_property
     def families(self) -> list[Family]:
         grouped: dict[str, list[int]] = {}

@@ -35,8 +35,11 @@ def _final(summary: Summary) -> Table:
     return Table(
         "final-regret",
         f"Final {summary.regret_label()}",
-        f"Final {summary.regret_label()} over {seeds}. The mean "
-        f"has a {summary.level} confidence interval; quantiles show the spread of single runs.",
+        f"Final {summary.regret_label()} over {seeds}. "
+        + summary.on_intervals(
+            f"The mean has a {summary.level} confidence interval; quantiles show the spread of "
+            "single runs."
+        ),
         ["Scenario", "Learner", "Mean", "Median", "10% quantile", "90% quantile"],
         rows,
     )
@@ -54,8 +57,11 @@ def _differences(summary: Summary) -> Table:
     return Table(
         "differences",
         "Paired differences",
-        f"Mean difference in final {summary.regret_label()}, seed by seed. All {count:,} intervals "
-        f"hold together with {summary.level} confidence (Bonferroni's correction).",
+        f"Mean difference in final {summary.regret_label()}, seed by seed. "
+        + summary.on_intervals(
+            f"All {count:,} intervals hold together with {summary.level} confidence (Bonferroni's "
+            "correction)."
+        ),
         ["Scenario", "Learner A", "Learner B", "A minus B", "Lower"],
         rows,
     )
@@ -77,8 +83,8 @@ def _tuning(summary: Summary) -> Table:
         "tuning",
         "Tuning",
         f"The grid point with the least mean final {summary.regret_label()} over "
-        f"{seeds}, none of which is reported. "
-        "Beyond an edge of the grid there may be a better value.",
+        f"{seeds}, none of which is reported. On what all seeds share, such as replayed data, the "
+        "choice is made in hindsight. Beyond an edge of the grid there may be a better value.",
         ["Scenario", "Learner", "Chosen", "On the grid's edge"],
         rows,
     )
@@ -105,8 +111,11 @@ def _exponents(summary: Summary) -> Table:
         "exponents",
         "Scaling exponents",
         f"The slope of log mean final {summary.regret_label()}, over all points and over the last "
-        f"two. The {summary.level} confidence intervals cover the seeds' noise, not a power law's "
-        "misfit: where the two slopes differ, the growth is not yet a power law.",
+        "two. "
+        + summary.on_intervals(
+            f"The {summary.level} confidence intervals cover the seeds' noise, not a power law's "
+            "misfit: where the two slopes differ, the growth is not yet a power law."
+        ),
         ["Scenario", "Against", "Learner", "Exponent", "Last two points", "Theory"],
         [row(f, j) for f in summary.families if f.scale_name for j in summary.playing(*f.members)],
     )
