@@ -54,7 +54,7 @@ def test_quick_chunks_are_joined_up_to_a_second(series, seconds_per_seed):
     resumed = [Chunk(series, range(3, SIZE)), *cut(series, 3000)[1:]]
     sizes = {len(chunk.seeds) for chunk in joined(resumed, seconds_per_seed)[3:-1]}
     (size,) = sizes  # Every further size would be compiled for.
-    assert 0.5 <= size * seconds_per_seed <= 1
+    assert size * seconds_per_seed <= 1 <= (size + SIZE) * seconds_per_seed
 
 
 def test_slow_chunks_are_left_alone(series):

@@ -172,6 +172,10 @@ def test_one_seed_claims_no_interval(folder, dimension, without):
     assert saying("confidence") == with_intervals - without
 
 
+def test_a_pdf_embeds_its_font_once_and_as_truetype(folder):
+    assert {file.read_bytes().count(b"/FontFile2") for file in folder.glob("figures/*.pdf")} == {1}
+
+
 def test_a_heat_map_has_its_first_axis_across_and_labels_it_exactly():
     axes_values = {"discount": [0.9, 0.9997], "rule": ["a", "b", "c"]}
     means = np.arange(6.0).reshape(2, 3)

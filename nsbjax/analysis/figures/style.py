@@ -9,6 +9,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from nsbjax.analysis.figures.fitting import add_title
 
@@ -65,6 +66,8 @@ def paper_style() -> Any:
 
 def rendered(figure: Figure) -> dict[str, bytes]:
     """As PDF and PNG. Left to `savefig`, the layout would cost a further drawing for each."""
+    for text in figure.findobj(Text):
+        text.set_fontfeatures(["-liga"])  # An "fi" would embed the font twice, which is slow.
     if layout := figure.get_layout_engine():
         layout.execute(figure)
     figure.set_layout_engine(None)

@@ -22,7 +22,7 @@ def compute_joined(
     while waiting:
         chunk = waiting.popleft()
         program = chunk.series.program.digest
-        while waiting and _can_take(chunk, waiting[0]) and _is_small(chunk, timely.get(program, 0)):
+        while waiting and _should_join(chunk, waiting[0], timely.get(program, 0)):
             chunk = Chunk(chunk.series, range(chunk.seeds.start, waiting.popleft().seeds.stop))
         computed = compute(chunk)
         # Each new shape is compiled, so only a repeat shows the pace, and the first settles it.
@@ -33,16 +33,13 @@ def compute_joined(
         yield chunk, computed
 
 
-def _can_take(chunk: Chunk, following: Chunk) -> bool:
+def _should_join(chunk: Chunk, following: Chunk, timely: int) -> bool:
     return (
         following.series is chunk.series
         and following.seeds.start == chunk.seeds.stop
         and len(chunk.seeds) + len(following.seeds) <= chunk.series.layout.most_seeds
+        and (chunk.episodes + following.episodes <= timely or not _fills_the_machine(chunk))
     )
-
-
-def _is_small(chunk: Chunk, timely: int) -> bool:
-    return 2 * chunk.episodes <= timely or not _fills_the_machine(chunk)
 
 
 def _fills_the_machine(chunk: Chunk) -> bool:

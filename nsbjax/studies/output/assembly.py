@@ -38,9 +38,8 @@ class Finished:
     def write(self, file: BinaryIO, attributes: Mapping[str, Any]) -> None:
         labels = self._labels()
         labels.attrs = {"nsbjax_format": FORMAT_VERSION, **attributes}
-        file.write(labels.to_netcdf(engine="h5netcdf"))
-        file.flush()
-        with with_errors_deferred(file) as guarded, h5netcdf.File(guarded, "a") as results:
+        with with_errors_deferred(file) as guarded, h5netcdf.File(guarded, "w") as results:
+            labels.dump_to_store(xr.backends.H5NetCDFStore(results))
             self._write_regret(results, labels["round"].values)
             self._write_sweeps(results)
 
