@@ -61,12 +61,24 @@ def measure(kind, seeds, horizon):
     return seconds
 
 
+def compared(pairs):
+    from nsbjax.analysis.statistics import mean_interval
+
+    study, bare = map(statistics.mean, zip(*pairs, strict=True))
+    ratios = [a / b for a, b in pairs]
+    mean, low, high = mean_interval(ratios)
+    return (
+        f"means: {study:.1f} s and {bare:.1f} s; ratio {mean:.3f}, 95% interval {low:.3f} to "
+        f"{high:.3f}; single pairs {min(ratios):.2f} to {max(ratios):.2f}"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("what", choices=["overhead", "growth", "simulate", "study"])
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--horizon", type=int, default=5000)
-    parser.add_argument("--repeats", type=int, default=5, help="pairs of runs, for overhead")
+    parser.add_argument("--repeats", type=int, default=15, help="pairs of runs, for overhead")
     options = parser.parse_args()
     seeds, horizon = options.seeds, options.horizon
     if options.what == "overhead":
@@ -74,9 +86,7 @@ def main():
             [measure(kind, seeds, horizon) for kind in ("study", "simulate")]
             for _ in range(options.repeats)
         ]
-        study, bare = map(statistics.median, zip(*pairs, strict=True))
-        each = ", ".join(f"{a / b:.2f}" for a, b in pairs)
-        print(f"medians: {study:.1f} s / {bare:.1f} s = {study / bare:.3f}; pairs: {each}")
+        print(compared(pairs))
     elif options.what == "growth":
         one, four, ten = (measure("study", n * seeds, horizon) for n in (1, 4, 10))
         print(
