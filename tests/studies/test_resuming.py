@@ -165,18 +165,19 @@ def test_an_interrupt_inside_a_kernel_is_still_an_interrupt(study, monkeypatch):
         run(study)
 
 
-def test_a_disk_that_fills_while_the_results_are_written_keeps_the_old_ones(study):
+@pytest.mark.parametrize(("room", "seeds"), [(0.1, {"seeds": 4}), (1, {})], ids=["labels", "end"])
+def test_a_disk_that_fills_while_the_results_are_written_keeps_the_old_ones(study, room, seeds):
     resource = pytest.importorskip("resource")
     before, limits = run(study, seeds=4), resource.getrlimit(resource.RLIMIT_FSIZE)
     size = (study.parent / "out/results.nc").stat().st_size
     try:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(room * size), limits[1]))
         with pytest.raises(OSError, match="too large"):
-            run(study)
+            run(study, **seeds)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert nsb.load(study.parent / "out").identical(before)
-    assert computed(run(study)) == 0
+    assert computed(run(study, **seeds)) == 0
 
 
 def test_a_disk_without_room_is_noticed_before_the_work(study, monkeypatch):
