@@ -68,7 +68,7 @@ class Health(NamedTuple):
         return Health(jnp.where(spoilt, int(Fault.STATE), self.fault), self.sound_rounds - spoilt)
 
 
-def raise_first_fault(health: Health, label: str, seeds: np.ndarray, learner: Any = None) -> None:
+def raise_first_fault(health: Health, label: str, seeds: np.ndarray, learner: Any) -> None:
     """`health` has the grid's axes and then the seeds'. `learner` may have a `failure_hint`."""
     faults, rounds = np.asarray(health.fault), np.asarray(health.sound_rounds)
     if not faults.any():

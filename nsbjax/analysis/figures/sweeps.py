@@ -1,6 +1,5 @@
 """Figures against a setting: sweep curves, heat maps and scaling laws."""
 
-import numbers
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +39,7 @@ def sweep_curves(
     """Means with error bars. `chosen` is the index of a value to mark on each curve."""
     axes = new_axes(title, x_label, y_label)
     x = np.asarray(values)
-    if x.dtype.kind not in "iuf":
+    if not _are_numbers(values):
         x = np.arange(len(values))
         _label_positions(axes.xaxis, values)
     elif x.min() >= 0.5 and _spans_decades(1 - x):  # Discounts, which crowd towards 1.
@@ -128,10 +127,13 @@ def _with_bars(
     ]
 
 
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return np.asarray(values).dtype.kind in "iuf"
+
+
 def _order(values: Sequence[Any]) -> list[int]:
     """Numbers are sorted, and names stay as they were listed."""
-    numeric = all(isinstance(value, numbers.Real) for value in values)
-    return np.argsort(values).tolist() if numeric else list(range(len(values)))
+    return np.argsort(values).tolist() if _are_numbers(values) else list(range(len(values)))
 
 
 def _spans_decades(values: np.ndarray) -> bool:
