@@ -1,7 +1,6 @@
 """The front door."""
 
 import math
-import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
@@ -11,14 +10,12 @@ import jax.numpy as jnp
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import COUNT, is_traced, require
-from nsbjax.core.settings import run_own_checks, validate
 from nsbjax.simulation import engines
 from nsbjax.simulation.episode import Record, checkpoint_rounds
 from nsbjax.simulation.faults import raise_first_fault
 from nsbjax.simulation.footprint import require_room
-from nsbjax.simulation.grid import at_point, axes_of
-from nsbjax.simulation.job import Job, arguments, grid_shape, in_working_precision
-from nsbjax.simulation.round import Stream, round_key
+from nsbjax.simulation.job import Job, arguments, grid_shape
+from nsbjax.simulation.problem import checked
 from nsbjax.simulation.run import Run
 from nsbjax.simulation.seeds import count_seeds, seed_numbers
 
@@ -61,7 +58,7 @@ def simulate(
         raise ValueError(f"engine must be 'auto', 'scan' or 'fused'; got {engine!r}")
     require("checkpoints", checkpoints, COUNT)
     seed_count = count_seeds(seeds)
-    learner, env = _checked(learner, env)
+    learner, env = checked(learner, env)
     job = Job.of(learner, env, min(int(checkpoints), env.horizon), _records(record))
 
     shape, device = grid_shape(learner, env), _default_device()
@@ -79,30 +76,6 @@ def simulate(
         raise_first_fault(outcome.health, learner.label, numbers, learner)
     rounds = jnp.asarray(checkpoint_rounds(env.horizon, job.checkpoints))
     return Run(outcome.regret, rounds, name, **outcome.recorded)
-
-
-def _checked(learner: Learner, env: Environment) -> tuple[Learner, Environment]:
-    """Both in the working precision, once they are known to be valid and to suit each other."""
-    for name, module, kind in (("learner", learner, Learner), ("env", env, Environment)):
-        if not isinstance(module, kind):
-            raise TypeError(
-                f"{name} must be an instance of nsbjax.{kind.__name__}; got {reprlib.repr(module)}"
-            )
-        validate(module)
-        run_own_checks(module)
-
-    def check_problem() -> None:
-        single = at_point(env, [0] * len(axes_of(env)))
-        world = single.init(round_key(jnp.uint32(0), 0, Stream.START))
-        learner.check_problem(single.actions(world), env.horizon)
-
-    jax.eval_shape(check_problem)
-    rounded = in_working_precision(learner), in_working_precision(env)
-    try:
-        validate(rounded)
-    except ValueError as error:
-        raise ValueError(f"{error} once rounded to {jnp.result_type(float)}") from None
-    return rounded
 
 
 def _records(record: Any) -> frozenset[Record]:
