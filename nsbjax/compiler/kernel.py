@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.compiler.cpu import native_lanes
+from nsbjax.compiler import cpu
 from nsbjax.compiler.cuda import CudaKernel
 from nsbjax.compiler.errors import CannotFuseError
 from nsbjax.compiler.lowering import Role, lower
@@ -47,8 +47,15 @@ class Kernel:
         on_gpu = functools.partial(_run_paired, self._for_gpu, self._results)
         return jax.lax.platform_dependent(shared, rows, columns, cuda=on_gpu, cpu=self._on_host)
 
+    def scratch_bytes(self, episodes: int) -> int:
+        """The working memory of a launch of `episodes` calls, beside its arguments and results."""
+        group = self._for_gpu.group if self._for_gpu else cpu.native_lanes()
+        groups = -(-episodes // group)
+        at_once = groups if self._for_gpu else min(groups, cpu.usable_cores())
+        return at_once * group * self.plan.scratch.size
+
     def _on_host(self, shared: Any, rows: Any, columns: Any) -> Any:
-        padded = -(-_count(columns) // native_lanes()) * native_lanes()
+        padded = -(-_count(columns) // cpu.native_lanes()) * cpu.native_lanes()
         paired = _count(rows) > 1 and padded > _MAX_PADDING * _count(columns)
         if paired not in self._for_host:
             self._for_host[paired] = CpuKernel(

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from nsbjax.compiler import CannotFuseError
+from nsbjax.compiler.devices import host_device
 
 Bound = Callable[[], None]
 """Reads the words that it was bound to, and overwrites its results."""
@@ -21,7 +22,7 @@ def compile_on_words(function: Callable, size: int) -> Callable[[np.ndarray, np.
     try:
         return _kernel(function, size)
     except CannotFuseError:
-        on_host = jax.device_put(np.zeros(size, np.uint32), jax.devices("cpu")[0])
+        on_host = jax.device_put(np.zeros(size, np.uint32), host_device())
         compiled = jax.jit(function).lower(on_host).compile()
         return lambda words, results: lambda: np.copyto(results, compiled(words))
 
