@@ -13,6 +13,7 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import PROBABILITY, require
+from nsbjax.data.interval import bounded_mean_interval
 from nsbjax.data.limits import longest_run
 from nsbjax.data.logs import ROUNDING, Logs
 from nsbjax.data.rows import rows_at
@@ -31,7 +32,8 @@ class Replay:
     Attributes:
         reward: the mean reward of a matched row, averaged over the seeds.
         low, high: an interval for the expected reward of the actions that the learner played. All
-            seeds share the logs' noise, so more seeds do not narrow it.
+            seeds share the logs' noise, so more seeds do not narrow it. It allows for the largest
+            and the least reward in the logs, and is unbounded if those are equal.
         matched: how many rows the learner saw, averaged over the seeds.
         rows: how many the logs have.
         seed_rewards, seed_matches: `reward` and `matched` for each seed.
@@ -72,39 +74,28 @@ def replay(
     >>> bool(found.reward > 0.99), bool(900 < found.matched < 1100)
     (True, True)
     """
-    from scipy import stats
-
     for name, given, kind in (("learner", learner, Learner), ("logs", logs, Logs)):
         if not isinstance(given, kind):
             raise TypeError(f"{name} must be a {kind.__name__}; got {reprlib.repr(given)}")
     require("confidence", confidence, PROBABILITY)
-    rows, centre = len(logs.rewards), float(np.mean(logs.rewards))
-    env = _Rows(rows, logs)
+    rows, centre, span = len(logs.rewards), np.median(logs.rewards), np.ptp(logs.rewards)
+    scores = (logs.rewards - centre) / (span or 1)
+    env = _Rows(rows, logs, scores)
     arms = Arms(env.actions((0, 0.0)).features)
     learner.check_problem(arms, logs.horizon)
     limit = longest_run(learner, arms)
-    judged = _Judged(learner, centre, limit)
+    judged = _Judged(learner, limit)
     tally = simulate(judged, env, seeds=seeds, checkpoints=1, engine=engine, record="states").states
 
     _require_plausible(np.asarray(tally.matches), rows, logs.floor)
     matches = np.minimum(tally.matches, limit)
-    means, squares = (np.asarray(s.total, float) / matches for s in (tally.sum, tally.squares))
-    rewards, level = centre + means, (1 + confidence) / 2
-    if np.isin(logs.rewards, (0, 1)).all():
-        middle, margin = _wilson(rewards.clip(0, 1), matches, stats.norm.ppf(level))
-    else:
-        errors = np.sqrt(np.maximum(squares - means**2, 0) / (matches - 1))
-        middle, margin = rewards, stats.t.ppf(level, matches - 1) * errors
-    averaged = (each.mean(axis=-1) for each in (rewards, middle - margin, middle + margin, matches))
-    reward, low, high, matched = averaged
-    return Replay(reward, low, high, matched, rows, rewards, matches)
-
-
-def _wilson(share: np.ndarray, count: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
-    """The middle and the half-width. With a few clicks, Student's interval is far too narrow."""
-    pull = z**2 / count
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2) / (1 + pull), margin / (1 + pull)
+    sums = np.moveaxis(np.asarray(tally.powers.total, float), -1, 0)
+    rewards = centre + span * sums[0] / matches
+    ends = bounded_mean_interval(matches, sums, scores.min(), scores.max(), confidence)
+    low, high = (centre + span * end.mean(axis=-1) for end in ends)
+    if not span:  # Nothing says how large a reward that never came would be.
+        low, high = low - np.inf, high + np.inf
+    return Replay(rewards.mean(axis=-1), low, high, matches.mean(axis=-1), rows, rewards, matches)
 
 
 def _require_plausible(matches: np.ndarray, rows: int, floor: float) -> None:
@@ -135,6 +126,7 @@ class _LoggedArms(Arms):
 
     chosen: Any = None
     reward: Any = None
+    score: Any = None
     chance: Any = None  # Of keeping a match.
     coin: Any = None
 
@@ -143,6 +135,7 @@ class _Rows(Environment):
     """Lets the engines walk through the logs. Its own rewards are blank."""
 
     logs: Logs
+    scores: Any  # The rewards, centred and scaled so that float32 keeps their differences.
 
     def init(self, key: jax.Array) -> Any:
         return jnp.int32(0), jnp.zeros(())
@@ -156,7 +149,8 @@ class _Rows(Environment):
         if logs.contexts is not None:
             features = (features[..., None] * logs.contexts[t]).reshape(len(features), -1)
         chance = logs.floor / logs.propensities[t]
-        return _LoggedArms(features, None, logs.arms[t], logs.rewards[t], chance, coin)
+        score = jnp.asarray(self.scores)[t]
+        return _LoggedArms(features, None, logs.arms[t], logs.rewards[t], score, chance, coin)
 
     def mean_reward(self, world: Any, x: jax.Array) -> jax.Array:
         return jnp.zeros(())
@@ -170,15 +164,13 @@ class _Rows(Environment):
 class _Tally(NamedTuple):
     state: Any
     matches: jax.Array
-    sum: Kahan
-    squares: Kahan
+    powers: Kahan  # The sums of the scores, their squares and their cubes.
 
 
 class _Judged(Learner):
     """Shows `learner` only the rows that are kept, and adds up their rewards."""
 
     learner: Learner
-    centre: float  # Subtracted from rewards, or float32 could lose their variance.
     limit: int  # A learner made for a horizon stops there.
 
     @property
@@ -186,11 +178,11 @@ class _Judged(Learner):
         return self.learner.label
 
     def init(self, actions: _LoggedArms) -> _Tally:
-        zero = Kahan.of(jnp.zeros(()))
-        return _Tally(self.learner.init(Arms(actions.features)), jnp.int32(0), zero, zero)
+        zero = Kahan.of(jnp.zeros(3))
+        return _Tally(self.learner.init(Arms(actions.features)), jnp.int32(0), zero)
 
     def act(self, key: jax.Array, state: _Tally, actions: _LoggedArms) -> tuple[jax.Array, _Tally]:
-        arms, centred = Arms(actions.features), actions.reward - self.centre
+        arms, score = Arms(actions.features), actions.score
         x, asked = self.learner.act(_unrelated(key), state.state, arms)
         meant = rows_at(arms, x)  # Of several identical arms, it means each equally.
         kept = meant[actions.chosen] & (actions.coin * meant.sum() < actions.chance)
@@ -199,8 +191,7 @@ class _Judged(Learner):
             return _Tally(
                 self.learner.update(asked, arms, x, actions.reward),
                 state.matches,
-                state.sum.add(centred),
-                state.squares.add(centred**2),
+                state.powers.add(jnp.stack([score, score**2, score**3])),
             )
 
         tally = jax.lax.cond(kept & (state.matches < self.limit), learn, lambda: state)
