@@ -77,6 +77,10 @@ def column_names(columns: Any) -> list[str]:
     return [columns] if isinstance(columns, str) else list(() if columns is None else columns)
 
 
+def optional_column(name: str | None) -> list[str]:
+    return [] if name is None else [name]
+
+
 def _has_shape(array: np.ndarray, shape: tuple[int | str, ...]) -> bool:
     return array.ndim == len(shape) and all(
         isinstance(wanted, str) or wanted == length

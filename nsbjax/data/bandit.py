@@ -146,8 +146,8 @@ def read_bandit(
         horizon: play only the first so many rounds.
         rescale: divide each feature by its largest size, so that no result depends on its units.
             By default, only a feature that stays below 0.1 is, or `reg=1` would drown it.
-        **spelling: `decimal`, `time_format`, `separator`, `encoding` or `exact_labels`, if an error
-            asks for it.
+        **spelling: `decimal`, `time_format`, `separator`, `encoding`, `header` or `exact_labels`,
+            if an error asks for it.
 
     Raises:
         ValueError: a value is missing, wrong or ambiguous, or a time and an arm come twice. The

@@ -12,6 +12,9 @@ from nsbjax.data.estimates import Estimated, estimate, largest_norm
 from nsbjax.data.tables import Spelling, open_table
 
 _PROPENSITY = "a probability above 0 and at most 1"
+_UNLIKELY = (
+    1e-6  # The chance that an arm on offer is never logged, below which it was not on offer.
+)
 ROUNDING = 0.05
 """How far, relatively, a logged propensity may be from the truth: 1/6 is often written 0.17."""
 
@@ -58,7 +61,8 @@ def logs_from_arrays(
     """Logs from arrays in order of time.
 
     Args:
-        arms: [N], the index of each row's arm.
+        arms: [N], each row's arm: its index in `features`, from 0. Without `features` the numbers
+            may start at 1 or have gaps, and the arms are those that occur, in order.
         rewards: [N].
         propensities: [N], the probability with which the policy chose that arm.
         features: [K, d], or [N, K, d] if they change. By default the arms are one-hot.
@@ -71,11 +75,17 @@ def logs_from_arrays(
     rewards = arrays.finite("rewards", rewards, (rows,))
     propensities = arrays.finite("propensities", propensities, (rows,))
     arrays.refuse("propensities", propensities, _impossible(propensities), _PROPENSITY)
-    features = arrays.one_hot(max(int(arms.max()), 0) + 1) if features is None else features
+    arrays.refuse("arms", arms, (arms < 0) | (arms % 1 != 0), "an index, 0 or more")
+    least = float(propensities.min())
+    if features is None:
+        arms = _without_gaps(arms, _floor(floor, least, len(np.unique(arms))))
+        features = arrays.one_hot(arms.max() + 1)
     features = arrays.rescaled(arrays.finite("features", features, ("K", "d"), (rows, "K", "d")))
     count = features.shape[-2]
-    arrays.refuse("arms", arms, ~np.isin(arms, range(count)), f"an index from 0 to {count - 1}")
-    arms = arms.astype(np.int32)
+    expected = f"an index from 0 to {count - 1} (if arms are numbered from 1, subtract 1)"
+    arrays.refuse("arms", arms, arms >= count, expected)
+    arms, floor = arms.astype(np.int32), _floor(floor, least, count)
+    _require_every_arm(arms, count, floor)
 
     pool = features.reshape(-1, features.shape[-1])
     chosen, norm = (np.arange(rows) * count + arms) % len(pool), largest_norm(pool)
@@ -85,7 +95,6 @@ def logs_from_arrays(
         pool = (pool[chosen, :, None] * contexts[:, None]).reshape(rows, -1)
         chosen, norm = np.arange(rows), norm * largest_norm(contexts)
     fitted = estimate(pool, chosen, rewards, np.arange(rows)) | {"arm_norm": norm}
-    floor = _floor(floor, float(propensities.min()), count)
     return Logs(arms, rewards, propensities, features, contexts, floor, **fitted)
 
 
@@ -112,7 +121,7 @@ def read_logs(
         **spelling: as in `read_bandit`.
     """
     context = arrays.column_names(context)
-    names = [*arrays.column_names(time), arm, reward, propensity, *context]
+    names = [*arrays.optional_column(time), arm, reward, propensity, *context]
     with open_table(path, names, **spelling) as table:
         order = table.in_time(time)
         arms, _ = table.labels(arm)
@@ -126,6 +135,34 @@ def read_logs(
 
 def _impossible(propensities: np.ndarray) -> np.ndarray:
     return (propensities <= 0) | (propensities > 1)
+
+
+def _without_gaps(numbers: np.ndarray, floor: float) -> np.ndarray:
+    """Each row's index among the arms that occur, if no other can have been on offer."""
+    logged, arms = np.unique(numbers, return_inverse=True)
+    count = int(logged[-1]) + 1
+    has_room = count * floor <= 1 + ROUNDING
+    if len(logged) < count and has_room and _may_be_missed(len(arms), floor):
+        raise ValueError(
+            f"arm {np.argmax(logged != np.arange(len(logged)))} is never logged, and the rows are "
+            "too few to tell whether it exists. If the arms are numbered from 1 or with gaps, pass "
+            f"np.unique(arms, return_inverse=True)[1]; if it exists, pass features=np.eye({count})"
+        )
+    return arms
+
+
+def _require_every_arm(arms: np.ndarray, count: int, floor: float) -> None:
+    chosen = np.bincount(arms, minlength=count)
+    if not chosen.all() and not _may_be_missed(len(arms), floor):
+        raise ValueError(
+            f"arm {chosen.argmin()} of features is never logged, though floor={floor:g} implies "
+            f"{len(arms) * floor:,.0f} rows or more. Arms count from 0; leave out of features any "
+            "that was not on offer, or pass its probability as floor="
+        )
+
+
+def _may_be_missed(rows: int, floor: float) -> bool:
+    return (1 - floor) ** rows > _UNLIKELY
 
 
 def _floor(given: float | None, least: float, arms: int) -> float:

@@ -58,7 +58,7 @@ def read_series(
     which none may repeat, or else as they stand.
     """
     names = arrays.column_names(value)
-    with open_table(path, arrays.column_names(time) + names, **spelling) as table:
+    with open_table(path, arrays.optional_column(time) + names, **spelling) as table:
         order = table.order_by(table.rounds(time), time) if time else slice(None)
         values = np.column_stack(table.numbers(names))[order]
     return series_from_array(values, horizon=horizon, noise_std=noise_std, rescale=rescale)

@@ -136,7 +136,7 @@ def read_stream(
     names = arrays.column_names(features)
     if not names:
         raise ValueError("features must name at least one column")
-    with open_table(path, [*arrays.column_names(time), target, *names], **spelling) as table:
+    with open_table(path, [*arrays.optional_column(time), target, *names], **spelling) as table:
         order = table.in_time(time)
         if task == "classification":
             targets, columns = _classes(table, target), table.numbers(names)

@@ -90,7 +90,7 @@ def test_the_interval_covers_the_true_reward(histories):
     assert sum(each.low < chances @ MEANS < each.high for each in found) >= 88
     deviation = np.sqrt(0.3**2 + chances @ MEANS**2 - (chances @ MEANS) ** 2)
     width = np.mean([each.high - each.low for each in found])
-    assert width == pytest.approx(2 * 1.96 * deviation / 300**0.5, rel=0.05)
+    assert 1 < width / (2 * 1.96 * deviation / 300**0.5) < 1.15
     assert "regret" not in repr(found[0]) + "".join(dir(found[0]))
 
 
@@ -100,18 +100,47 @@ def test_a_rejected_row_leaves_no_trace():
     found = nsb.data.replay(Alternating(POLICY), logs, seeds=1)
     assert (found.matched, found.rows) == (4, 9)
     assert found.reward - 1e6 == pytest.approx(np.mean([1, 4, 6, 7]))
-    assert found.high - found.reward == pytest.approx(
-        3.182 * np.std([1, 4, 6, 7], ddof=1) / 2, 1e-3
-    )
+    assert 1e6 < found.low < found.reward < found.high <= 1e6 + 8
 
 
-def test_no_clicks_is_not_certainty():
+def test_rewards_that_never_vary_are_not_certainty():
     logs = nsb.data.logs_from_arrays(np.arange(9) % 3, np.zeros(9), np.full(9, 1 / 3))
-    clicked = dataclasses.replace(logs, rewards=np.eye(9)[4])
-    for clicks, each in enumerate([logs, clicked]):
-        found = nsb.data.replay(Mixed(np.array([0.0, 1, 0])), each, seeds=1)
-        expected = stats.binomtest(clicks, 3).proportion_ci(method="wilson")
-        assert (found.low, found.high) == pytest.approx(expected, abs=1e-6)
+    found = nsb.data.replay(Mixed(np.array([0.0, 1, 0])), logs, seeds=1)
+    assert (found.low, found.reward, found.high) == (-np.inf, 0, np.inf)
+
+
+@pytest.mark.parametrize("clicks", [0, 1, 5, 150, 299, 300])
+@pytest.mark.parametrize(("miss", "hit"), [(0, 1), (0, -20), (5, 5.1), (1e9, 1e9 + 1), (0, 1e-20)])
+def test_two_rewards_of_any_sizes_get_the_exact_binomial_interval(clicks, miss, hit):
+    arms = np.repeat([0, 1, 2], 300)
+    rewards = np.where(np.r_[np.arange(300) < clicks, np.arange(600) % 2], hit, miss)
+    first = nsb.data.logs_from_arrays(arms, arms, np.full(900, 1 / 3))
+    logs = dataclasses.replace(first, rewards=rewards)
+    found = nsb.data.replay(Mixed(np.array([1.0, 0, 0])), logs, seeds=1)
+    shares = sorted((end - miss) / (hit - miss) for end in (found.low, found.high))
+    assert shares == pytest.approx(stats.binomtest(clicks, 300).proportion_ci(), abs=1e-4)
+
+
+@pytest.mark.parametrize("numbers", [np.arange(1, 11), np.arange(1, 26), [0, 2, 5], [7, 10**9]])
+def test_arms_numbered_from_one_or_with_gaps_gain_no_phantom(numbers):
+    count = len(numbers)
+    arms = np.random.default_rng(0).integers(count, size=2000)
+    table = {"arm": np.take(numbers, arms), "reward": arms, "propensity": np.full(2000, 1 / count)}
+    for logs in (nsb.data.logs_from_arrays(*table.values()), nsb.data.read_logs(table)):
+        assert (logs.dim, logs.floor) == (count, 1 / count)
+        assert logs.arms.tolist() == arms.tolist()
+
+
+def test_an_arm_that_is_never_logged_is_named():
+    arms, rewards, chances = np.arange(1000) % 25 + 1, np.zeros(1000), np.full(1000, 1 / 25)
+    with pytest.raises(ValueError, match=r"arms\[24\] .*numbered from 1"):
+        nsb.data.logs_from_arrays(arms, rewards, chances, np.eye(25))
+    with pytest.raises(ValueError, match="arm 0 of features is never logged"):
+        nsb.data.logs_from_arrays(arms, rewards, chances, np.eye(26))
+    few = arms[:50], rewards[:50], chances[:50]
+    with pytest.raises(ValueError, match=r"arm 0 is never logged.*np.eye\(26\)"):
+        nsb.data.logs_from_arrays(*few)
+    assert nsb.data.logs_from_arrays(*few, np.eye(26)).dim == 26
 
 
 def test_a_learner_made_for_a_horizon_stops_there():

@@ -76,6 +76,8 @@ SAME = {
     "month first": dated("3/4/2024", "3/14/2024", "4/2/2024"),
     "dots and clocks": dated("04.03.2024 9:00", "04.03.2024 10:00", "02.04.2025 8:00"),
     "two-digit years": dated("12/31/99", "1/2/00", "1/13/00"),
+    "two-digit years across 1969": dated("31-Dec-67", "31-Dec-68", "31-Dec-69"),
+    "two-digit years far apart": dated("12/31/50", "12/31/70", "12/31/95"),
     "month names": dated("4 Mar 2024", "14 March 2024", "2 Apr 2024"),
     "twelve hours": dated("2024-03-04 11:00 AM", "2024-03-04 12:30 PM", "2024-03-04 01:00 PM"),
     "zones": dated("2024-03-04T12:00:00+05:00", "2024-03-04T08:00:00Z", "2024-03-04 04:00:00-05"),
@@ -108,6 +110,9 @@ WRONG = {
     "misspelt column": (CLEAN.replace("sold", "solds"), "no column 'sold' .*mean 'solds'"),
     "column twice": (CLEAN.replace("\n", ",sold\n"), "more than one column is named 'sold'"),
     "no column at all": ("Sales\na,b,c\n1,2,3\n", r"the columns are \['a', 'b', 'c'\]"),
+    "no header": (lines(*ROWS), "no column 'day'.*header=0"),
+    "unnamed index": (",a,b\n0,1,2\n", r"the columns are \['a', 'b'\]"),
+    "no century": (dated("31-Dec-30", "31-Dec-60", "31-Dec-95"), "day .*four digits"),
     "header only": (HEADER, "no rows"),
     "empty": ("", "empty"),
 }
@@ -177,6 +182,56 @@ def test_a_doubtful_label_does_not_become_an_arm(read, first, second):
 def test_long_numbers_are_labels_of_their_own(read):
     names = ("10", "100", "9007199254740992", "9007199254740993")
     assert read(lines(HEADER, *(f"1,{name},5,1" for name in names))).arm_names == names
+
+
+@pytest.mark.parametrize("time_format", ["%d/%m/%y", "%d/%m/%Y"])
+@pytest.mark.parametrize("years", [range(1966, 1973), range(1940, 2025)])
+def test_two_digit_years_keep_their_order(time_format, years):
+    table = {"day": [f"01/02/{year % 100:02}" for year in years][::-1], "v": years[::-1]}
+    env = nsb.data.read_series(table, value="v", time="day", time_format=time_format, rescale=False)
+    assert env.path.values.ravel().tolist() == list(years)
+
+
+@pytest.fixture
+def series(tmp_path):
+    def series(text, value, **options):
+        (path := tmp_path / "plain.csv").write_text(text)
+        env = nsb.data.read_series(path, value=value, rescale=False, **options)
+        return env.path.values.ravel().tolist()
+
+    return series
+
+
+@pytest.mark.parametrize("value", ["7", "2", "0.6", "true", "NA"])
+def test_a_row_of_data_is_not_taken_for_the_header(series, value):
+    text = "a,7,30,0.5,true\nb,8,31,0.6,NA\nc,2,33,0.8,false\nd,5,34,0.9,false\n"
+    with pytest.raises(ValueError, match=r"looks like data.*header=0"):
+        series(text, value)
+    assert series(text, "2", header=0) == [7, 8, 2, 5]
+
+
+def test_columns_may_be_named_by_numbers(series):
+    assert series("Sales\nday,2023,2024\n1,5,6\n2,7,8\n", "2024") == [6, 8]
+    assert series(",0,1\n0,5,6\n1,7,8\n", "1") == [6, 8]
+    assert series("0,1\n5,6\n7,8\n", "1", header=1) == [6, 8]
+    with pytest.raises(ValueError, match="header=9, but that row is empty"):
+        series("0,1\n5,6\n", "1", header=9)
+    with pytest.raises((TypeError, ValueError), match="header"):
+        series("0,1\n5,6\n", "1", header=False)
+
+
+@pytest.mark.parametrize(
+    ("reader", "columns"),
+    [
+        (nsb.data.read_bandit, {}),
+        (nsb.data.read_logs, {}),
+        (nsb.data.read_series, {"value": "v"}),
+        (nsb.data.read_stream, {"features": ["v"], "target": "v"}),
+    ],
+)
+def test_a_time_in_several_columns_is_refused(reader, columns):
+    with pytest.raises(TypeError, match=r"one column's name.*\['year', 'month'\]"):
+        reader({"year": [2020], "month": [1], "v": [1]}, time=["year", "month"], **columns)
 
 
 def test_a_legacy_encoding_is_asked_for(read):

@@ -1,33 +1,70 @@
-"""Finding the columns that were asked for."""
+"""Finding the header, and in it the columns that were asked for."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
 
+from nsbjax.data.tables.spellings import looks_like_value
 
-def locate(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> tuple[int, list[int]]:
-    """The first of `rows` that has all of `names`, and their positions in it."""
-    headers = [[cell or "" for cell in row] for row in rows]
-    found = [[_positions(header, name) for name in names] for header in headers]
-    best = max(range(len(rows)), key=lambda i: sum(map(bool, found[i])))
-    if not any(found[best]):  # Show the header, and not a title above it.
-        best = max(range(len(rows)), key=lambda i: sum(bool(cell.strip()) for cell in headers[i]))
-    for name, positions in zip(names, found[best], strict=True):
+Row = Sequence[str]
+
+
+def find_header(rows: Sequence[Row], names: Sequence[str]) -> int:
+    """The index of the first of `rows` that has all of `names`, or else of the likeliest header."""
+    found = [sum(bool(_positions(row, name)) for name in names) for row in rows]
+    if max(found) < len(names):
+        # A name that is also a cell of the data must not draw the message away from the header.
+        words = [name for name in names if not looks_like_value(name)]
+        found = [sum(bool(_positions(row, name)) for name in words) for row in rows]
+        return max(range(len(rows)), key=lambda i: (found[i], filled_width(rows[i])))
+    index = found.index(len(names))
+    doubtful = [name for name in names if looks_like_value(name)]
+    if doubtful and not _stands_out(rows, index):
+        raise ValueError(
+            f"{doubtful[0]!r} is in row {index + 1}, but that row looks like data, so the file may "
+            f"have no header. Pass header={index + 1} if it is the header, or header=0 if there is "
+            "none: the columns are then named '1', '2', …"
+        )
+    return index
+
+
+def locate(header: Row, names: Sequence[str]) -> list[int]:
+    """The positions of `names` in `header`."""
+    found = [_positions(header, name) for name in names]
+    for name, positions in zip(names, found, strict=True):
         if len(positions) > 1:
             raise ValueError(f"more than one column is named {name!r}: rename the others")
         if not positions:
-            columns = [cell for cell in headers[best] if cell.strip()]
+            columns = [cell for cell in header if cell.strip()]
             near = difflib.get_close_matches(name, columns, n=1)
             raise LookupError(
                 f"there is no column {name!r}"
                 + (f" (did you mean {near[0]!r}?)" if near else "")
                 + f"; the columns are {columns!s:.300}"
             )
-    return best, [positions[0] for positions in found[best]]
+    return [positions[0] for positions in found]
 
 
-def _positions(header: Sequence[str], name: str) -> list[int]:
+def filled_width(row: Row) -> int:
+    """The number of cells up to the last that is not empty."""
+    return max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _stands_out(rows: Sequence[Row], index: int) -> bool:
+    """Whether that row names a column of values in words, and no row above it is as wide."""
+    header, below = rows[index], [row for row in rows[index + 1 :] if filled_width(row)]
+    if any(filled_width(row) >= filled_width(header) for row in rows[:index]):
+        return False
+    return any(
+        (bool(cell.strip()) or i == 0)  # pandas and R leave the index column unnamed.
+        and not looks_like_value(cell)
+        and all(looks_like_value(row[i]) for row in below)
+        for i, cell in enumerate(header)
+    )
+
+
+def _positions(header: Row, name: str) -> list[int]:
     exact = [i for i, cell in enumerate(header) if cell == name]
     return exact or [i for i, cell in enumerate(header) if _plain(cell) == _plain(name) != ""]
 

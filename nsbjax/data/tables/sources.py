@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nsbjax.data.tables.header import locate
+from nsbjax.data.tables.header import filled_width, find_header, locate
 
 _ROWS_ABOVE_HEADER = 100
 
@@ -24,7 +24,7 @@ def load_frame(db: Any, frame: Any, names: Sequence[str]) -> None:
     if isinstance(frame, pd.DataFrame):
         named = [name for name in frame.index.names if name and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
-        _, positions = locate([list(map(str, frame.columns))], names)
+        positions = locate(list(map(str, frame.columns)), names)
         # DuckDB refuses a whole frame for one column of a type that it lacks.
         picked = (frame.iloc[:, p].infer_objects() for p in positions)
         columns = [c.dt.start_time if isinstance(c.dtype, pd.PeriodDtype) else c for c in picked]
@@ -34,7 +34,7 @@ def load_frame(db: Any, frame: Any, names: Sequence[str]) -> None:
         _load_typed(db, range(len(names)), frame.shape[1])
     elif hasattr(frame, "__arrow_c_stream__"):
         header = db.register("source", frame).table("source").columns
-        _load_typed(db, locate([header], names)[1], len(header))
+        _load_typed(db, locate(header, names), len(header))
     else:
         raise TypeError(f"path must be a file's path or a data frame; got {type(frame).__name__}")
 
@@ -42,7 +42,7 @@ def load_frame(db: Any, frame: Any, names: Sequence[str]) -> None:
 def load_parquet(db: Any, path: Path, names: Sequence[str]) -> None:
     source = db.read_parquet(glob.escape(str(path.resolve(strict=True))), hive_partitioning=False)
     source.create_view("source")
-    _load_typed(db, locate([source.columns], names)[1], len(source.columns))
+    _load_typed(db, locate(source.columns, names), len(source.columns))
 
 
 def _load_typed(db: Any, positions: Sequence[int], width: int) -> None:
@@ -66,6 +66,7 @@ def load_text(
     scratch: Path,
     encoding: str | None,
     separator: str | None,
+    header: int | None,
 ) -> str:
     """Returns the separator."""
     copy = _as_utf8(path, scratch, encoding)
@@ -84,30 +85,42 @@ def load_text(
     source = f"""read_csv($copy, {options}, auto_detect=false, header=false, delim=$separator,
         columns={columns}, nullstr=chr(1))"""
     bound = {"copy": copy, "separator": separator}
-    head = db.execute(f"FROM {source} LIMIT {_ROWS_ABOVE_HEADER + 1}", bound).fetchall()
-    if not any(cell and cell.strip() for row in head for cell in row):
-        raise ValueError("the file is empty")
+    top = db.execute(f"FROM {source} LIMIT {header or _ROWS_ABOVE_HEADER + 2}", bound).fetchall()
+    header, columns_named = _header([[cell or "" for cell in row] for row in top], names, header)
     try:
-        row, positions = locate(head, names)
+        positions = locate(columns_named, names)
     except LookupError as error:
         raise LookupError(
-            f"{error}. For a separator other than {separator!r}, pass separator= (a quote that is "
-            "never closed hides it)"
+            f"{error}. If the file has no header, pass header=0. For a separator other than "
+            f"{separator!r}, pass separator= (a quote that is never closed hides it)"
         ) from None
 
-    named = 1 + max(i for i, cell in enumerate(head[row]) if cell and cell.strip())
+    named = filled_width(columns_named)
     db.execute(
         f"""CREATE TABLE cells AS
         SELECT n, NOT {_has_text(cells)} AS blank,
             {" + ".join(f"({cell} IS NOT NULL)::SMALLINT" for cell in cells)} AS width,
             {_has_text(cells[named:])} AS overflows,
             {_aliased([f"trim({cells[p]})" for p in positions])}
-        FROM (SELECT row_number() OVER () AS n, * FROM {source}) WHERE n > {row + 1}""",
+        FROM (SELECT row_number() OVER () AS n, * FROM {source}) WHERE n > {header}""",
         bound,
     )
     _drop_blank_rows(db, named)
     _require_even_rows(db, named, separator)
     return separator
+
+
+def _header(top: list[list[str]], names: Sequence[str], given: int | None) -> tuple[int, list[str]]:
+    """Its row's number, which is 0 if there is none, and the columns' names."""
+    width = max(map(filled_width, top), default=0)
+    if given and (given > len(top) or not filled_width(top[given - 1])):
+        raise ValueError(f"header={given}, but that row is empty")
+    if not width:
+        raise ValueError("the file is empty")
+    if given == 0:
+        return 0, [str(i + 1) for i in range(width)]
+    number = given or find_header(top, names) + 1
+    return number, top[number - 1]
 
 
 def _as_utf8(path: Path, scratch: Path, encoding: str | None) -> str:

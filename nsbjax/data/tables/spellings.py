@@ -7,7 +7,9 @@ reading, so that the caller can refuse a table on which two of them disagree.
 import itertools
 import re
 import unicodedata
+from collections.abc import Sequence
 
+MISSING = ("na", "n/a", "#n/a", "nan", "null")  # As R, spreadsheets and databases write it.
 _SPACES = " \u00a0\u202f\u2009'’"
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _ORDERS = (("%d", "%m", "{}"), ("%m", "%d", "{}"), ("{}", "%m", "%d"))
@@ -58,8 +60,35 @@ def plain_label(label: str) -> str:
     return label
 
 
+def looks_like_value(text: str) -> bool:
+    """Whether it could be a cell in a column of numbers or of dates in figures.
+
+    >>> [looks_like_value(text) for text in ("-1,5e3", "2024-03-04", "TRUE", "x1", "")]
+    [True, True, True, False, False]
+    """
+    text = text.strip().casefold()
+    return text in ("true", "false", *MISSING) or bool(re.fullmatch(r"\W*\d[\W\detz]*", text))
+
+
 def time_in(cell: str, time_format: str) -> str:
     return f"try_strptime({cell}, {literal(time_format)})"
+
+
+def first_year(years: Sequence[int]) -> int:
+    """Which of the distinct two-digit `years` is the earliest: the one after the long gap.
+
+    >>> first_year([0, 1, 98, 99]), first_year([66, 68, 70])
+    (98, 66)
+    """
+    years = sorted(years)
+    gaps = [(year - years[i - 1]) % 100 or 100 for i, year in enumerate(years)]
+    *others, longest = sorted(gaps)
+    if longest <= 2 * max(others, default=0):
+        raise ValueError(
+            "its two-digit years are spread too widely to tell their centuries, and so the order "
+            "of the rows. Write the years with four digits"
+        )
+    return years[gaps.index(longest)]
 
 
 def times(cell: str) -> dict[str, str]:

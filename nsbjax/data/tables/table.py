@@ -10,10 +10,10 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from nsbjax.core.ranges import require, whole_numbers
 from nsbjax.data.tables import sources, spellings
 
 _NUMERIC = ("int", "float", "double", "decimal", "boolean")
-_MISSING = ("na", "n/a", "#n/a", "nan", "null")  # As R, spreadsheets and databases write it.
 _NUMBER = "number"
 
 
@@ -26,6 +26,8 @@ class Spelling(TypedDict, total=False):
     """In `strptime`'s codes, such as "%d/%m/%Y"; or "number"."""
     separator: str
     encoding: str
+    header: int
+    """A text file's row of names, counted from 1. With 0, the columns are named "1", "2", …"""
     exact_labels: bool
     """Labels mean what they say, even if two look alike or one looks like a missing value."""
 
@@ -56,7 +58,11 @@ def open_table(
                 elif path.suffix.lower() in (".parquet", ".pq"):
                     sources.load_parquet(db, path, names)
                 else:
-                    given = spelling.get("encoding"), spelling.get("separator")
+                    given = (
+                        spelling.get("encoding"),
+                        spelling.get("separator"),
+                        spelling.get("header"),
+                    )
                     separator = sources.load_text(db, path, names, Path(scratch), *given)
                 yield Table(db, names, spelling, separator)
         except (LookupError, ValueError, EOFError, gzip.BadGzipFile, duckdb.Error) as error:
@@ -69,6 +75,11 @@ def _check_arguments(names: Sequence[str], spelling: Spelling) -> None:
     if not names:
         raise ValueError("name at least one column to read")
     for name in names:
+        if isinstance(name, list | tuple):
+            raise TypeError(
+                f"one column's name is needed here; got {name!r}. Join those columns into one "
+                "first: for the parts of a date, pandas.to_datetime does that"
+            )
         if not isinstance(name, str):
             raise TypeError(f"a column must be given by its name; got {name!r}")
     if unknown := spelling.keys() - Spelling.__optional_keys__:
@@ -78,6 +89,10 @@ def _check_arguments(names: Sequence[str], spelling: Spelling) -> None:
         )
     if spelling.get("decimal") not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ','; got {spelling['decimal']!r}")
+    if (header := spelling.get("header")) is not None:
+        require("header (the row of names, or 0 if there is none)", header, whole_numbers(0))
+        if not isinstance(header, int | np.integer):
+            raise TypeError(f"header must be a row's number; got {header!r}")
 
 
 class Table:
@@ -158,14 +173,18 @@ class Table:
         cell = self._cells[name]
         if self._time_format and self._time_format != _NUMBER:
             text, expected = f"{cell}::VARCHAR", f"a time in the format {self._time_format!r}"
-            readings = {"": spellings.time_in("value", self._time_format)}
+            readings = {
+                f"time_format={self._time_format!r}": spellings.time_in("value", self._time_format)
+            }
         else:
             text = cell
             expected = "a number or a time, spelled like the others; time_format= gives a spelling"
             readings = self._time_readings(cell)
         if self._types[cell] != "varchar" and not self._is_number(cell):
             text, readings = cell, {"": "value"}
-        orders = {option: self._ranks(text, key) for option, key in readings.items()}
+        orders = {
+            option: self._time_ranks(name, text, option, key) for option, key in readings.items()
+        }
         option = min(orders, key=lambda option: np.count_nonzero(orders[option] < 0))
         self.refuse(name, orders[option] < 0, expected)
         for rival, order in orders.items():
@@ -194,7 +213,7 @@ class Table:
         seen: dict[object, int] = {}
         for i, label in enumerate(labels):
             plain = spellings.plain_label(label)
-            if plain in _MISSING:
+            if plain in spellings.MISSING:
                 doubt = "looks like a missing value"
             elif (twin := seen.setdefault(plain, i)) != i:
                 doubt = f"looks like the {labels[twin]!r} of {self.row(np.argmax(indices == twin))}"
@@ -221,6 +240,20 @@ class Table:
         ).fetchone()
         pairs = zip(readings.items(), counts, strict=True)
         return dict(reading for reading, count in pairs if count == max(counts))
+
+    def _time_ranks(self, name: str, value: str, option: str, key: str) -> np.ndarray:
+        """`_ranks`, but two-digit years, which DuckDB places from 1969 on, keep their order."""
+        ranks = self._ranks(value, key)
+        if "%y" not in option.lower() or ranks.min() < 0:
+            return ranks
+        years = [y for (y,) in self._db.execute("SELECT DISTINCT year(key) FROM keyed").fetchall()]
+        if "%Y" in option and max(years) > 99:
+            return ranks
+        try:
+            first = spellings.first_year([year % 100 for year in years])
+        except ValueError as error:
+            raise ValueError(f"{name} is ambiguous, as {error}") from None
+        return self._ranks(value, f"{{age: (year({key}) + 100 - {first}) % 100, time: {key}}}")
 
     def _ranks(self, value: str, key: str) -> np.ndarray:
         """Each row's dense rank by `key`, an expression in `value`; −1 where either is NULL."""
