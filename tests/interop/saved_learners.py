@@ -1,0 +1,133 @@
+"""The learners that are kept in `saved/`. Run this file to store those that have no files yet.
+
+NAME.npz is a saved `AskTell`, and NAME.json has the rounds that followed. Never write either
+again: they stand for what users have stored. Those of format 1 were made by nsbjax 0.1.0.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+import nsbjax as nsb
+
+FOLDER = Path(__file__).with_name("saved")
+FOLLOWING = 24  # Rounds: past the next restart, block or full window of every learner here.
+
+ARMS = np.array([[0.9, 0.1], [-0.3, 0.8], [-0.7, -0.6], [0.2, -0.95], [0.5, 0.55]])
+BALL, LINE, BOX = nsb.Ball(2), nsb.Box([-1.0], [1.0]), nsb.Box([-1.0, 0.0], [1.0, 2.0])
+LINEAR = {"noise_std": 0.1, "radius_scale": 0.5}
+CLICKS = {"noise_std": 0.5, "radius_scale": 0.1}
+COVER = {"feedback_bound": 5.0, "points": 5}
+
+
+class Case(NamedTuple):
+    make: Callable[[], nsb.Learner]
+    actions: Any = ARMS
+    waiting: bool = False  # Saved between ask and tell.
+    masked: bool = False
+    float64: bool = False
+    holds_code: bool = False  # So that `load` must be given the learner.
+
+
+def restart():
+    return nsb.RestartUCB(7, **LINEAR)
+
+
+def tewa(**options):
+    return nsb.TewaSE(64, 5.0, perturbation=0.2, **options)
+
+
+def over_bandit(learner, **candidates):
+    return nsb.BanditOverBandit(learner, candidates, 8, 16.0, 0.3)
+
+
+CASES = {
+    "static": Case(lambda: nsb.StaticUCB(**LINEAR)),
+    "static-ball": Case(lambda: nsb.StaticUCB(**LINEAR), BALL, waiting=True),
+    "restart": Case(restart),
+    "restart-masked": Case(restart, waiting=True, masked=True),
+    "restart-float64": Case(restart, BALL, float64=True),
+    "restart-bounds": Case(lambda: nsb.RestartUCB(19, theta_norm=2.0, arm_norm=3.0, **LINEAR)),
+    "oracle": Case(lambda: nsb.OracleRestartUCB([10, 30], **LINEAR)),
+    "window": Case(lambda: nsb.WindowUCB(6, **LINEAR), masked=True),
+    "window-filling": Case(lambda: nsb.WindowUCB(25, 30, **LINEAR), BALL, waiting=True),
+    "weight": Case(lambda: nsb.WeightUCB(0.9, **LINEAR)),
+    "weight-ball": Case(lambda: nsb.WeightUCB(0.9, **LINEAR), BALL),
+    "lb-weight": Case(lambda: nsb.LBWeightUCB(0.9, **LINEAR), waiting=True),
+    "thompson": Case(lambda: nsb.DLinTS(0.9, perturbation=0.7, **LINEAR), masked=True),
+    "thompson-ball": Case(lambda: nsb.DLinTS(0.9, **LINEAR), BALL),
+    "randomised": Case(lambda: nsb.DRandLinUCB(0.9, spread=2.0, **LINEAR), waiting=True),
+    "restart-glb": Case(lambda: nsb.RestartGLB(7, **CLICKS)),
+    "restart-glb-function": Case(
+        lambda: nsb.RestartGLB(7, link=jnp.tanh, **CLICKS), holds_code=True
+    ),
+    "window-glb": Case(lambda: nsb.WindowGLB(6, link="probit", **CLICKS), masked=True),
+    "weight-glb": Case(lambda: nsb.WeightGLB(0.7, link="poisson", **CLICKS), waiting=True),
+    "bgd": Case(lambda: nsb.BGD(0.02, perturbation=0.2), BALL),
+    "bgd-centred": Case(lambda: nsb.BGD(0.02, perturbation=0.2, centred=True), BOX, waiting=True),
+    "restart-bgd": Case(lambda: nsb.RestartBGD(0.02, 7, perturbation=0.2), BOX, waiting=True),
+    "pbgd": Case(lambda: nsb.PBGD(0.005, 3, 5.0, perturbation=0.2), BALL, waiting=True),
+    "pbgd-centred": Case(lambda: nsb.PBGD(0.005, 3, 5.0, perturbation=0.2, centred=True), LINE),
+    "tewa": Case(tewa, BALL),
+    "tewa-centred": Case(lambda: tewa(centred=True, warm_start=True), BOX, waiting=True),
+    "optax": Case(lambda: nsb.OptaxLearner("adam", 0.05, perturbation=0.2), BALL, waiting=True),
+    "optax-transformation": Case(
+        lambda: nsb.OptaxLearner(optax.sgd(0.01, momentum=0.5), perturbation=0.2, centred=True),
+        BOX,
+        holds_code=True,
+    ),
+    "exp3s": Case(lambda: nsb.Exp3S(0.5, 0.01, **COVER), LINE, waiting=True),
+    "exp3s-centred": Case(
+        lambda: nsb.Exp3S(0.5, 0.01, feedback_bound=5.0, cover=ARMS, centred=True), BALL
+    ),
+    "cexo": Case(lambda: nsb.CExO(0.5, 0.01, **COVER), LINE, waiting=True),
+    "cexo-lazy": Case(lambda: nsb.CExO(0.5, 0.01, lazy=True, **COVER), LINE),
+    "master": Case(lambda: nsb.Master(nsb.StaticUCB(noise_std=1.0), 64, 0.3), waiting=True),
+    "master-convex": Case(lambda: nsb.Master(tewa(), 64, 1.0), BALL),
+    "on-change": Case(lambda: nsb.RestartOnChange(nsb.StaticUCB(**LINEAR), 64, 0.1), masked=True),
+    "on-change-convex": Case(
+        lambda: nsb.RestartOnChange(tewa(centred=True), 64, 0.1, 0.3), BALL, waiting=True
+    ),
+    "over-bandit": Case(lambda: over_bandit(restart(), epoch=[2, 4, 8]), waiting=True),
+    "over-bandit-weight": Case(
+        lambda: over_bandit(nsb.WeightUCB(0.9, **LINEAR), discount=[0.5, 0.9])
+    ),
+    "over-bandit-convex": Case(lambda: over_bandit(tewa(), perturbation=[0.1, 0.3]), BALL),
+    "uniform": Case(nsb.UniformRandom, masked=True),
+    "uniform-box": Case(nsb.UniformRandom, BOX, waiting=True),
+    "best-fixed": Case(
+        lambda: nsb.BestFixedAction([[1.0, 0.0], [-1.0, 2.0]], [0.6, 0.4], "logistic"), masked=True
+    ),
+    "best-fixed-ball": Case(lambda: nsb.BestFixedAction([[0.3, 0.4]], is_action=True), BALL),
+}
+
+
+def _store(name, case):
+    rng, rounds = np.random.default_rng(0), []
+    with jax.enable_x64(case.float64):
+        agent = nsb.AskTell(case.make(), case.actions, seed=5)
+    before, path = 19, FOLDER / f"{name}.npz"
+    for t in range(before + FOLLOWING):
+        if t == before and not case.waiting:
+            agent.save(path)
+        mask = (rng.permutation(len(ARMS)) < 3).tolist() if case.masked else None
+        x = agent.ask(mask=mask)
+        if t == before and case.waiting:
+            agent.save(path)
+        theta = np.array([0.8, -0.4] if t < 28 else [-0.6, 0.7])[: len(x)]
+        reward = round(float(x @ theta + 0.1 * rng.normal()), 3)
+        agent.tell(reward)
+        rounds.append({"mask": mask, "action": x.tolist(), "reward": reward})
+    path.with_suffix(".json").write_text(json.dumps(rounds[before:]) + "\n")
+
+
+if __name__ == "__main__":
+    for name, case in CASES.items():
+        if not (FOLDER / f"{name}.json").exists():
+            _store(name, case)

@@ -1,0 +1,38 @@
+"""What an earlier release saved carries on with the same actions."""
+
+import json
+
+import numpy as np
+import pytest
+
+import nsbjax as nsb
+from nsbjax import learners
+from tests.interop.saved_learners import CASES, FOLDER, FOLLOWING
+
+
+def test_every_shipped_learner_has_a_stored_file():
+    shipped = {
+        kind
+        for kind in vars(learners).values()
+        if isinstance(kind, type) and issubclass(kind, nsb.Learner)
+    }
+    stored = {type(CASES[path.stem].make()) for path in FOLDER.glob("*.npz")}
+    assert stored == shipped, "add a case to saved_learners.py, and run that file"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_carries_on_with_the_same_actions(name):
+    case, path = CASES[name], FOLDER / f"{name}.npz"
+    agent = nsb.AskTell.load(path, case.make() if case.holds_code else None)
+    assert (agent.pending is not None) == case.waiting
+    rounds = json.loads(path.with_suffix(".json").read_text())
+    assert len(rounds) == FOLLOWING
+    for expected in rounds:
+        x = agent.ask(mask=expected["mask"]) if agent.pending is None else agent.pending
+        np.testing.assert_allclose(x, expected["action"], atol=2e-5)
+        agent.tell(expected["reward"])
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.holds_code])
+def test_it_accepts_the_learner_that_was_saved(name):
+    assert nsb.AskTell.load(FOLDER / f"{name}.npz", CASES[name].make()).rounds == 19
