@@ -33,7 +33,7 @@ class Replay:
         reward: the mean reward of a matched row, averaged over the seeds.
         low, high: an interval for the expected reward of the actions that the learner played. All
             seeds share the logs' noise, so more seeds do not narrow it. It allows for the largest
-            and the least reward in the logs, and is unbounded if those are equal.
+            and the least reward in the logs, and is NaN if those are equal.
         matched: how many rows the learner saw, averaged over the seeds.
         rows: how many the logs have.
         seed_rewards, seed_matches: `reward` and `matched` for each seed.
@@ -94,7 +94,7 @@ def replay(
     ends = bounded_mean_interval(matches, sums, scores.min(), scores.max(), confidence)
     low, high = (centre + span * end.mean(axis=-1) for end in ends)
     if not span:  # Nothing says how large a reward that never came would be.
-        low, high = low - np.inf, high + np.inf
+        low, high = low * np.nan, high * np.nan
     return Replay(rewards.mean(axis=-1), low, high, matches.mean(axis=-1), rows, rewards, matches)
 
 

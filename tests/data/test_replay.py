@@ -106,7 +106,7 @@ def test_a_rejected_row_leaves_no_trace():
 def test_rewards_that_never_vary_are_not_certainty():
     logs = nsb.data.logs_from_arrays(np.arange(9) % 3, np.zeros(9), np.full(9, 1 / 3))
     found = nsb.data.replay(Mixed(np.array([0.0, 1, 0])), logs, seeds=1)
-    assert (found.low, found.reward, found.high) == (-np.inf, 0, np.inf)
+    np.testing.assert_equal((found.low, found.reward, found.high), (np.nan, 0, np.nan))
 
 
 @pytest.mark.parametrize("clicks", [0, 1, 5, 150, 299, 300])
