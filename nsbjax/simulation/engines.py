@@ -72,14 +72,8 @@ def at_once(name: str, device: Any, episodes: int) -> int:
     return episodes
 
 
-@functools.lru_cache(_JOBS_KEPT)
-def traced_once(job: Job) -> Callable:
-    """The episode under `jit`, so that all who need its trace share one."""
-    return jax.jit(job.episode)
-
-
 def _mapped(job: Job) -> Callable:
-    return jax.vmap(jax.vmap(traced_once(job), (None, None, 0)), (None, 0, None))
+    return jax.vmap(jax.vmap(job.episode, (None, None, 0)), (None, 0, None))
 
 
 @functools.lru_cache(_JOBS_KEPT)
@@ -92,7 +86,7 @@ def kernel_of(job: Job, device: Any) -> "Kernel":
     """Raises `CannotFuseError`."""
     from nsbjax.compiler.kernel import Kernel
 
-    return Kernel(traced_once(job), job.argument_types, device)
+    return Kernel(job.episode, job.argument_types, device)
 
 
 @functools.lru_cache(_JOBS_KEPT)

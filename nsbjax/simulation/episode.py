@@ -64,18 +64,17 @@ def run_episode(
             now.t + 1, played.world, played.state, total, health, curve, checkpoint
         ), kept
 
-    with jax.default_matmul_precision("highest"):  # GPUs would otherwise round products to TF32.
-        world, state = start(learner, env, seed)
-        first = _Progress(
-            t=jnp.int32(0),
-            world=world,
-            state=state,
-            total=Kahan.of(jnp.zeros(())),
-            health=Health.start(within_ranges((learner, env))),
-            curve=jnp.zeros(checkpoints),
-            checkpoint=jnp.int32(0),
-        )
-        last, recorded = jax.lax.scan(step, first, length=env.horizon)
+    world, state = start(learner, env, seed)
+    first = _Progress(
+        t=jnp.int32(0),
+        world=world,
+        state=state,
+        total=Kahan.of(jnp.zeros(())),
+        health=Health.start(within_ranges((learner, env))),
+        curve=jnp.zeros(checkpoints),
+        checkpoint=jnp.int32(0),
+    )
+    last, recorded = jax.lax.scan(step, first, length=env.horizon)
     if "states" in record:
         recorded["states"] = last.state
     health = last.health.at_the_end(last.state)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.settings import modules_in
+from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, risky_lines
 from nsbjax.simulation.round import Round
 
 # A larger array is searched for NaN a row in each round, or the search would outweigh the round.
@@ -25,6 +26,7 @@ class Fault(enum.IntEnum):
     INFEASIBLE = 3
     REWARD = 4
     STATE = 5
+    OVERFLOW = 6
 
 
 _WORDING = {
@@ -33,6 +35,7 @@ _WORDING = {
     Fault.INFEASIBLE: "its action is infeasible (not in the action set)",
     Fault.REWARD: "the environment's reward or regret is not finite (NaN or infinite)",
     Fault.STATE: "its state holds a non-finite value (NaN)",
+    Fault.OVERFLOW: OVERFLOW_ADVICE,
 }
 
 
@@ -53,6 +56,7 @@ class Health(NamedTuple):
     def after(self, played: Round, total_regret: jax.Array, t: jax.Array) -> "Health":
         found = _first_of(
             {
+                Fault.OVERFLOW: has_overflowed(played),
                 Fault.ACTION: ~jnp.isfinite(played.x).all(),
                 Fault.INFEASIBLE: ~played.feasible,
                 Fault.REWARD: ~(jnp.isfinite(played.reward) & jnp.isfinite(total_regret)),
@@ -68,20 +72,23 @@ class Health(NamedTuple):
         return Health(jnp.where(spoilt, int(Fault.STATE), self.fault), self.sound_rounds - spoilt)
 
 
-def raise_first_fault(health: Health, label: str, seeds: np.ndarray, learner: Any) -> None:
+def raise_first_fault(
+    health: Health, label: str, seeds: np.ndarray, learner: Any, episode: Trace | None = None
+) -> None:
     """`health` has the grid's axes and then the seeds'. `learner` may have a `failure_hint`."""
     faults, rounds = np.asarray(health.fault), np.asarray(health.sound_rounds)
     if not faults.any():
         return
     first = np.unravel_index(np.argmin(np.where(faults, rounds, np.inf)), faults.shape)
     point = f" at grid point {tuple(map(int, first[:-1]))}" if faults.ndim > 1 else ""
+    hints = [part.failure_hint for part in modules_in(learner) if hasattr(part, "failure_hint")]
+    if faults[first] == Fault.OVERFLOW and episode:
+        hints = [f"Look at {', '.join(risky_lines(episode.jaxpr))}."]
     raise SimulationError(
         f"{label}{point}, seed {seeds[first[-1]]}, round {rounds[first]} (counted from 0): "
         f"{_WORDING[Fault(faults[first])]}. "
         f"{np.count_nonzero(faults)} of {faults.size} runs failed."
-        + "".join(
-            f" {part.failure_hint}" for part in modules_in(learner) if hasattr(part, "failure_hint")
-        )
+        + "".join(f" {hint}" for hint in hints)
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import psutil
 
-from nsbjax.simulation.engines import traced_once
 from nsbjax.simulation.job import Job
 from nsbjax.simulation.round import start
 
@@ -38,4 +37,4 @@ def _bytes_per_episode(job: Job) -> tuple[int, int]:
         leaves = jax.tree.leaves(jax.eval_shape(function, *job.argument_types))
         return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
 
-    return size(traced_once(job)), size(initial)
+    return size(job.episode), size(initial)

@@ -12,55 +12,58 @@ import numpy as np
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
+from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import is_sweep
+from nsbjax.core.tracing import Trace, traced
 from nsbjax.simulation.episode import Outcome, Record, run_episode
 from nsbjax.simulation.grid import axes_of
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """Equal jobs share their compiled code.
+    """Equal jobs share their compiled code. Making one traces the user's code as it is now.
 
     The leaves of (learner, env) fall in three lists, each with None where another has the leaf:
-    `code` (functions, strings, flags), numbers that are shared, and numbers that are swept.
+    code (functions, strings, flags), numbers that are shared, and numbers that are swept.
     """
 
-    structure: Any
-    code: tuple[Any, ...]
-    types: tuple[tuple[Any, ...], tuple[Any, ...]]  # Of the shared, and of one point's swept.
+    episode: Trace  # Of the shared numbers, one point's swept numbers, and a seed.
+    argument_types: tuple[Any, Any, Any]
     horizon: int
     checkpoints: int
     record: frozenset[Record]
-    settings: tuple[Any, ...]  # JAX's options that change what a trace computes.
+    code: tuple[Learner, Environment] = dataclasses.field(compare=False)
 
     @classmethod
     def of(
         cls, learner: Learner, env: Environment, checkpoints: int, record: frozenset[Record]
     ) -> "Job":
-        leaves, structure = jax.tree.flatten((learner, env), is_leaf=is_sweep)
-        code = tuple(None if is_sweep(leaf) or _is_number(leaf) else leaf for leaf in leaves)
+        leaves, structure = jax.tree.flatten((learner, env), is_leaf=_is_field)
+        code = jax.tree.unflatten(
+            structure, [None if is_sweep(leaf) or _is_number(leaf) else leaf for leaf in leaves]
+        )
         shared = tuple(_type_of(leaf) if _is_number(leaf) else None for leaf in leaves)
         swept = tuple(_type_of(leaf.values, axes=1) if is_sweep(leaf) else None for leaf in leaves)
-        settings = jax.enable_x64.value, jax.threefry_partitionable.value
-        return cls(structure, code, (shared, swept), env.horizon, checkpoints, record, settings)
-
-    @property
-    def argument_types(self) -> tuple[Any, Any, Any]:
-        """Those of `episode`."""
-        shared, swept = self.types
-        return (
-            shared,
-            (swept, jax.ShapeDtypeStruct((), np.int32)),
-            jax.ShapeDtypeStruct((), np.uint32),
+        point = swept, jax.ShapeDtypeStruct((), np.int32)
+        types = shared, point, jax.ShapeDtypeStruct((), np.uint32)
+        episode = traced(
+            _episode, code, *types, checkpoints, record, differentiated=is_traced(leaves)
         )
+        return cls(episode, types, env.horizon, checkpoints, record, code)
 
     def modules(self, shared: Any, point: Any) -> tuple[Learner, Environment]:
-        options = zip(self.code, shared, point[0], strict=True)
-        leaves = [next(leaf for leaf in option if leaf is not None) for option in options]
-        return jax.tree.unflatten(self.structure, leaves)
+        return _joined(self.code, shared, point)
 
-    def episode(self, shared: Any, point: Any, seed: jax.Array) -> Outcome:
-        return run_episode(*self.modules(shared, point), seed, self.checkpoints, self.record)
+
+def _episode(code: Any, shared: Any, point: Any, seed: jax.Array, *options: Any) -> Outcome:
+    return run_episode(*_joined(code, shared, point), seed, *options)
+
+
+def _joined(code: Any, shared: Any, point: Any) -> tuple[Learner, Environment]:
+    leaves, structure = jax.tree.flatten(code, is_leaf=_is_field)
+    options = zip(leaves, shared, point[0], strict=True)
+    chosen = [next((leaf for leaf in option if leaf is not None), None) for option in options]
+    return jax.tree.unflatten(structure, chosen)
 
 
 def grid_shape(learner: Learner, env: Environment) -> tuple[int, ...]:
@@ -76,7 +79,7 @@ def arguments(learner: Learner, env: Environment) -> tuple[Any, Any]:
     positions = np.indices(shape).reshape(len(shape), math.prod(shape))
     sweeps = zip(axes_of(learner) + axes_of(env), positions, strict=True)
     rows = {id(sweep): sweep.values[position] for sweep, position in sweeps}
-    leaves = jax.tree.leaves((learner, env), is_leaf=is_sweep)
+    leaves = jax.tree.leaves((learner, env), is_leaf=_is_field)
     shared = tuple(leaf if _is_number(leaf) else None for leaf in leaves)
     return shared, (
         tuple(rows.get(id(leaf)) for leaf in leaves),
@@ -108,6 +111,10 @@ def in_working_precision(tree: Any) -> Any:
             return exact.astype(dtype, copy=False)
 
     return jax.tree.map_with_path(convert, tree)
+
+
+def _is_field(node: Any) -> bool:
+    return node is None or is_sweep(node)
 
 
 def _is_number(leaf: Any) -> bool:

@@ -73,7 +73,7 @@ def simulate(
     with engines.interruptible():
         outcome = runner(*arguments(learner, env), numbers, shape)
     if not is_traced(outcome):
-        raise_first_fault(outcome.health, learner.label, numbers, learner)
+        raise_first_fault(outcome.health, learner.label, numbers, learner, job.episode)
     rounds = jnp.asarray(checkpoint_rounds(env.horizon, job.checkpoints))
     return Run(outcome.regret, rounds, name, **outcome.recorded)
 

@@ -107,23 +107,15 @@ def test_auto_falls_back_and_fused_names_the_operation_and_line():
 
 
 @pytest.mark.parametrize("engine", ["fused", "scan"])
-def test_other_values_compile_nothing(engine):
+def test_other_values_compile_nothing(engine, compilations):
     nsb.simulate(nsb.RestartUCB.tuned(LINEAR), LINEAR, seeds=3, engine=engine)
     learner = nsb.RestartUCB.tuned(LINEAR, epoch=7.0, reg=2, noise_std=np.float32(0.2))
     env = nsb.scenarios.abrupt(600, arms=7, noise_std=1, dim=3)
-    events = []
-
-    def listen(event, *_, **__):
-        events.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        nsb.simulate(learner, env, seeds=[9, 8, 7], engine=engine)
-        warm = sum("backend_compile" in event for event in events)
-        nsb.simulate(learner, env, seeds=13, engine=engine)
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
-    assert warm == 0 < sum("backend_compile" in event for event in events)
+    compilations.clear()
+    nsb.simulate(learner, env, seeds=[9, 8, 7], engine=engine)
+    assert not compilations
+    nsb.simulate(learner, env, seeds=13, engine=engine)
+    assert compilations
 
 
 @pytest.mark.parametrize("engine", ["fused", "scan"])

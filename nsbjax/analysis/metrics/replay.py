@@ -5,7 +5,6 @@ import reprlib
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,6 +16,7 @@ from nsbjax.analysis.metrics.pieces import Pieces
 from nsbjax.core.actions import Arms, ConvexSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.settings import is_known, validate
+from nsbjax.core.tracing import traced
 from nsbjax.environments import LinearBandit, LinearLossBandit
 from nsbjax.simulation.job import in_working_precision
 from nsbjax.simulation.round import Stream, round_key
@@ -98,14 +98,14 @@ class Replay:
         return _world if isinstance(self._actions, ConvexSet) else _arm_losses
 
     def _kept(self, seed: int, keep: Keep) -> tuple[Any, bool]:
-        shapes = eqx.filter_eval_shape(_rounds, self._rounded, np.uint32(0), keep)
-        size = sum(leaf.size for leaf in jax.tree.leaves(shapes))
+        rounds = traced(_rounds, self._rounded, np.uint32(seed), keep)
+        size = sum(leaf.size for leaf in jax.tree.leaves(rounds.results))
         if size > _MAX_NUMBERS:
             raise ValueError(
                 f"env is too large: its rounds take {size:,} numbers to describe, and the limit "
                 f"is {_MAX_NUMBERS:,}. Use a shorter horizon or fewer arms"
             )
-        return jax.device_get(_rounds(self._rounded, np.asarray(seed, np.uint32), keep))
+        return jax.device_get(rounds(self._rounded, np.uint32(seed)))
 
 
 def _start(env: Environment, seed: Any) -> Any:
@@ -118,7 +118,6 @@ def _first(env: Environment, seed: Any) -> Any:
     )
 
 
-@eqx.filter_jit
 def _rounds(env: Environment, seed: Any, keep: Keep) -> tuple[Any, jax.Array]:
     """What `keep` takes from each round, and whether the action set ever changes."""
     first = jax.tree.leaves(env.actions(_first(env, seed)))
@@ -129,9 +128,8 @@ def _rounds(env: Environment, seed: Any, keep: Keep) -> tuple[Any, jax.Array]:
             changed |= ~jnp.allclose(leaf, was, rtol=1e-6, atol=0)
         return (world, changed), keep(env, world)
 
-    with jax.default_matmul_precision("highest"):
-        rounds = jnp.arange(env.horizon, dtype=jnp.int32)
-        (_, changed), kept = jax.lax.scan(step, (_start(env, seed), jnp.bool(False)), rounds)
+    rounds = jnp.arange(env.horizon, dtype=jnp.int32)
+    (_, changed), kept = jax.lax.scan(step, (_start(env, seed), jnp.bool(False)), rounds)
     return kept, changed
 
 

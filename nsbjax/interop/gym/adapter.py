@@ -14,6 +14,7 @@ from nsbjax.core.actions import Arms, Ball, Box
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import require, whole_numbers
 from nsbjax.core.settings import validate
+from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row
 from nsbjax.simulation.faults import SimulationError
 from nsbjax.simulation.grid import axes_of
@@ -40,7 +41,7 @@ class BanditEnv(gymnasium.Env):
         self._world: Any = None
         self._round = env.horizon  # No episode is in progress.
         self._seed = np.uint32(0)
-        actions = self._env.actions(_begin(self._env, self._seed)[0])
+        actions = self._env.actions(self._begin()[0])
         self.action_space, self.observation_space = _spaces(actions)
 
     def reset(
@@ -50,16 +51,19 @@ class BanditEnv(gymnasium.Env):
             require("seed", seed, whole_numbers(0, MAX_SEED))
         super().reset(seed=seed)
         self._seed = np.uint32(self.np_random.integers(MAX_SEED + 1) if seed is None else seed)
-        self._world, observation = _begin(self._env, self._seed)
+        self._world, observation = self._begin()
+        self._play: Trace | None = None  # An episode runs the code as it is when it starts.
         self._round = 0
         return _on_host(observation), {"seed": int(self._seed)}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._round == self._env.horizon:
             raise gymnasium.error.ResetNeeded("no episode is in progress: call reset")
-        world, observation, reward, info = _play(
-            self._env, self._seed, np.int32(self._round), self._world, self._checked(action)
-        )
+        now = self._env, self._seed, np.int32(self._round), self._world, self._checked(action)
+        self._play = self._play or traced(_play, *now)
+        world, observation, reward, info = self._play(*now)
+        if info["overflowed"]:
+            raise SimulationError(f"seed {self._seed}, round {self._round}: {OVERFLOW_ADVICE}")
         reward, regret = float(reward), float(info["regret"])
         if not np.isfinite([reward, regret]).all():
             raise SimulationError(
@@ -68,6 +72,9 @@ class BanditEnv(gymnasium.Env):
         self._world, self._round = world, self._round + 1
         info = {"regret": regret, "action": np.array(info["x"]), "feasible": bool(info["feasible"])}
         return _on_host(observation), reward, False, self._round == self._env.horizon, info
+
+    def _begin(self) -> tuple[Any, Any]:
+        return traced(_begin, self._env, self._seed)(self._env, self._seed)
 
     def _checked(self, action: Any) -> np.ndarray:
         space = self.action_space
@@ -115,14 +122,10 @@ def _on_host(observation: Any) -> Any:
     return np.int64(0) if observation is None else jax.tree.map(np.array, observation)
 
 
-@eqx.filter_jit
-@jax.default_matmul_precision("highest")
 def _begin(env: Environment, seed: jax.Array) -> tuple[Any, Any]:
     return _enter(env, seed, jnp.int32(0), env.init(round_key(seed, 0, Stream.START)))
 
 
-@eqx.filter_jit
-@jax.default_matmul_precision("highest")
 def _play(env: Environment, seed: jax.Array, t: jax.Array, world: Any, action: jax.Array) -> Any:
     actions: Any = env.actions(world)
     if isinstance(actions, Arms):
@@ -136,4 +139,4 @@ def _play(env: Environment, seed: jax.Array, t: jax.Array, world: Any, action: j
     info = {"regret": env.regret(world, x), "x": x, "feasible": feasible}
     # An environment has no round past its horizon, so the last one is shown again.
     following = _enter(env, seed, jnp.minimum(t + 1, env.horizon - 1), world)
-    return *following, reward, info
+    return *following, reward, info | {"overflowed": has_overflowed((following, reward, info))}

@@ -11,6 +11,7 @@ from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import MAX_HORIZON, require, whole_numbers
 from nsbjax.core.settings import validate
+from nsbjax.core.tracing import OVERFLOW_ADVICE
 from nsbjax.data.limits import longest_run
 from nsbjax.interop.online import archive
 from nsbjax.interop.online.description import NeedsCodeError, describe, differences, rebuild
@@ -49,7 +50,8 @@ class AskTell:
         require("seed", seed, whole_numbers(0, MAX_SEED))
         self._begin(learner, _action_set(actions), jax.enable_x64.value)
         self._slate.contents.seed[...] = seed
-        self._slate.run("init")
+        if fault := self._slate.run("init"):
+            self._explain(fault)
 
     def ask(self, actions: Any = None, mask: Any = None) -> np.ndarray:
         """The action to play, [d].
@@ -90,7 +92,9 @@ class AskTell:
                 f"reward must be finite, and at most {self._largest:.3g} in size; got {reward}"
             )
         self._slate.contents.reward[...] = reward
-        if self._slate.run("update"):
+        if fault := self._slate.run("update"):
+            if fault == Fault.OVERFLOW:
+                self._explain(fault)
             raise ValueError(
                 f"{self._learner.label}, round {self._rounds}: a reward of {reward} would leave "
                 "NaN in its state, so it was not taken"
@@ -190,14 +194,20 @@ class AskTell:
                 features[...] = actions
                 offered[...] = 1 if mask is None else mask
                 return
-        actions = _action_set(actions, mask)
+        actions, dim = _action_set(actions, mask), len(self._slate.contents.x)
+        if actions.dim != dim:
+            raise ValueError(
+                f"actions must keep their dimension, {dim}; got {actions.dim}. To add one-hot arms "
+                "later, start with a column for each, and mask those not yet on offer"
+            )
         self._learner.check_problem(actions, self._rounds + 1)
         self._slate = self._slate.moved_to(actions)
 
     def _explain(self, fault: Fault) -> None:
         validate(self.actions)
         what = "not in the action set" if fault == Fault.INFEASIBLE else "not finite"
-        raise SimulationError(f"{self._learner.label}, round {self._rounds}: its action is {what}")
+        cause = OVERFLOW_ADVICE if fault == Fault.OVERFLOW else f"its action is {what}"
+        raise SimulationError(f"{self._learner.label}, round {self._rounds}: {cause}")
 
 
 def _fits(given: Any, held: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.learner import Learner, first_state
+from nsbjax.core.tracing import Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row, rows_at
 from nsbjax.interop.online.native import Bound, compile_on_words
 from nsbjax.interop.online.words import Layout, restored
@@ -52,8 +53,11 @@ class Slate:
         jax.tree.map(np.copyto, (self.contents.learner, self.contents.actions), numbers)
         held = self.contents.actions
         self.arms = (held.features, held.mask) if isinstance(held, Arms) else None
-        leaves, structure = jax.tree.flatten(code)
-        self._program = functools.partial(_compiled, layout, structure, tuple(leaves), x64)
+        with jax.enable_x64(x64):  # All now, so that a later edit cannot reach only some steps.
+            self._traces = {
+                name: traced(_on_words, step, code, layout, self._words)
+                for name, step in _STEPS.items()
+            }
         self._steps: dict[Step, Bound] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -63,7 +67,7 @@ class Slate:
     def run(self, step: Step) -> Fault:
         """Take the step, unless it goes wrong: then nothing changes."""
         if step not in self._steps:
-            self._steps[step] = self._program(step)(self._words, self._results)
+            self._steps[step] = _compiled(self._traces[step], self._x64)(self._words, self._results)
         self._steps[step]()
         if self._results[0]:
             return Fault(int(self._results[0]))
@@ -117,16 +121,16 @@ def _type_in(arrays: dict[str, np.ndarray], name: str) -> str:
 
 
 @functools.lru_cache(192)
-def _compiled(
-    layout: Layout, structure: Any, code: tuple[Any, ...], x64: bool, step: Step
-) -> Callable[[np.ndarray, np.ndarray], Bound]:
-    def on_words(words: jax.Array) -> jax.Array:
-        now = layout.unpack(words)
-        learner, actions = eqx.combine((now.learner, now.actions), structure.unflatten(code))
-        return layout.pack(_STEPS[step](learner, actions, now))
+def _compiled(step: Trace, x64: bool) -> Callable[[np.ndarray, np.ndarray], Bound]:
+    with jax.enable_x64(x64):
+        return compile_on_words(step, step.results.size)
 
-    with jax.enable_x64(x64), jax.default_matmul_precision("highest"):
-        return compile_on_words(on_words, layout.size)
+
+def _on_words(step: Callable, code: Any, layout: Layout, words: jax.Array) -> jax.Array:
+    now = layout.unpack(words)
+    after = step(*eqx.combine((now.learner, now.actions), code), now)
+    fault = jnp.where(has_overflowed(after), int(Fault.OVERFLOW), after.fault)
+    return layout.pack(after._replace(fault=fault))
 
 
 def _init(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
@@ -156,4 +160,4 @@ def _update(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
     return now._replace(fault=fault, rounds=now.rounds + 1, state=state)
 
 
-_STEPS = {"init": _init, "act": _act, "update": _update}
+_STEPS: dict[Step, Callable] = {"init": _init, "act": _act, "update": _update}

@@ -1,14 +1,12 @@
 """What can be learnt of a method by tracing it, without running it."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
-import numpy as np
 
+from nsbjax.core.tracing.fingerprint import fingerprint
 from nsbjax.numerics.trees import type_change
 from nsbjax.simulation.job import in_working_precision
 
@@ -65,7 +63,7 @@ def traced(module: Any, method: str, *arguments: Any) -> Any:
         return result
 
     (first, shapes), (second, _) = (_trace(name, call, numbers, *arguments) for _ in range(2))
-    if _fingerprint(first) != _fingerprint(second):
+    if fingerprint(first) != fingerprint(second):
         raise CheckError(
             f"{name} is not pure: two calls with the same arguments compute different things, and "
             "a simulation would repeat the first for ever. Draw with jax.random from the key, not "
@@ -98,11 +96,3 @@ def _trace(name: str, call: Callable, *arguments: Any) -> tuple[Any, Any]:
             advice = _ADVICE[-1][1]
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise CheckError(f"{name} fails under jit ({cause}). {advice}".strip()) from error
-
-
-def _fingerprint(jaxpr: Any) -> tuple[str, list[bytes]]:
-    def raw(constant: Any) -> bytes:
-        is_key = jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
-        return np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes()
-
-    return re.sub(r" at 0x[0-9a-f]+", "", str(jaxpr)), [raw(c) for c in jaxpr.consts]

@@ -11,6 +11,7 @@ from nsbjax.compiler import CannotFuseError
 from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
+from nsbjax.core.tracing import ImpureError
 from nsbjax.interop.testing.tracing import CheckError
 from nsbjax.numerics.draws import key_apart, uniform
 from nsbjax.simulation.faults import SimulationError
@@ -59,6 +60,8 @@ def run_on_scan(learner: Learner, trial: Trial, advice: str, **options: Any) -> 
         return simulate(learner, trial, seeds=SEEDS, engine="scan", **options)
     except SimulationError as error:
         raise CheckError(f"{error} {advice}") from None
+    except ImpureError as error:
+        raise CheckError(str(error)) from None
 
 
 def compare_engines(learner: Learner, trial: Trial, scanned: Run, required: bool) -> str:

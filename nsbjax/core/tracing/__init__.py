@@ -1,0 +1,20 @@
+"""Compiled code that keeps up with the user's.
+
+`jax.jit` knows a function by its identity, so it misses a change to a global or a helper that the
+function reads. Here users' code is traced again at each call, and known by what it computes.
+"""
+
+from nsbjax.core.tracing.overflow import OVERFLOW_ADVICE, has_overflowed, risky_lines
+from nsbjax.core.tracing.ownership import is_ours
+from nsbjax.core.tracing.purity import ImpureError
+from nsbjax.core.tracing.traces import Trace, traced
+
+__all__ = [
+    "OVERFLOW_ADVICE",
+    "ImpureError",
+    "Trace",
+    "has_overflowed",
+    "is_ours",
+    "risky_lines",
+    "traced",
+]
