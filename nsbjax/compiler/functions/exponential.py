@@ -4,7 +4,14 @@ import math
 
 import numpy as np
 
-from nsbjax.compiler.functions.floats import bits, nearest_integer, scaled, with_sign_of
+from nsbjax.compiler.functions.floats import (
+    bits,
+    keeping_zero,
+    nearest_integer,
+    scaled,
+    undefined,
+    with_sign_of,
+)
 from nsbjax.compiler.functions.polynomials import series, two_product, two_sum
 from nsbjax.compiler.ir import F32, F64, Value
 
@@ -55,7 +62,8 @@ def exp2(x: Value) -> Value:
 def expm1(x: Value) -> Value:
     r, half_scale = _reduced(x)
     scale = half_scale + half_scale
-    return (abs(x) <= 40).where((r + r * r * _growth(r)) * scale + (scale - 1), exp(x) - 1)
+    result = (abs(x) <= 40).where((r + r * r * _growth(r)) * scale + (scale - 1), exp(x) - 1)
+    return keeping_zero(x, result)
 
 
 def tanh(x: Value) -> Value:
@@ -83,7 +91,8 @@ def _log_parts(x: Value) -> tuple[Value, Value, Value, Value]:
 
 
 def _log_or_special(x: Value, result: Value) -> Value:
-    special = (x <= -np.finfo(x.dtype).tiny).where(math.nan, (x < 1).where(-math.inf, x))
+    nan = undefined(x) if x.dtype == F32 else math.nan  # As XLA has them.
+    special = (x <= -np.finfo(x.dtype).tiny).where(nan, (x < 1).where(-math.inf, x))
     return ((x >= np.finfo(x.dtype).tiny) & (x < math.inf)).where(result, special)
 
 
@@ -106,7 +115,8 @@ def log1p(x: Value) -> Value:
     x = x.rounded()
     total = 1 + x
     lost = x - (total - 1)
-    return ((total > 0) & (total < 2.0**60)).where(log(total) + lost / total, log(total))
+    result = ((total > 0) & (total < 2.0**60)).where(log(total) + lost / total, log(total))
+    return keeping_zero(x, result)
 
 
 def asinh(x: Value) -> Value:
@@ -119,7 +129,7 @@ def asinh(x: Value) -> Value:
 def acosh(x: Value) -> Value:
     above, huge = x.rounded() - 1, x > _HUGE
     size = log1p(huge.where(above, above + (above * (above + 2)).apply("sqrt")))
-    return (x < 1).where(math.nan, huge.where(size + math.log(2), size))
+    return (x < 1).where(undefined(x), huge.where(size + math.log(2), size))
 
 
 def atanh(x: Value) -> Value:
@@ -145,7 +155,7 @@ def power(x: Value, y: Value) -> Value:
     size = (y.eq(0) | abs(x).eq(1) & ~y.is_nan() | x.eq(1)).where(1, size)
     whole, even = y.apply("floor").eq(y), (y * 0.5).apply("floor").eq(y * 0.5)
     signed = ((bits(x) < 0) & whole & ~even).where(-size, size)
-    return ((x < 0) & (x > -math.inf) & ~whole).where(math.nan, signed)
+    return ((x < 0) & (x > -math.inf) & ~whole).where(undefined(x), signed)
 
 
 def cbrt(x: Value) -> Value:

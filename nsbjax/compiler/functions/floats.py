@@ -16,6 +16,17 @@ def with_sign_of(size: Value, x: Value) -> Value:
     return (bits(size) | (bits(x) & np.iinfo(bits(x).dtype).min)).view(x.dtype)
 
 
+def undefined(x: Value) -> Value:
+    """NaN as the processor makes it, or `x` if that is one. `top_k` can see its sign."""
+    x = x.rounded()
+    return (x - x) * math.inf
+
+
+def keeping_zero(x: Value, result: Value) -> Value:
+    """For a function that takes −0 to −0, which its sums would lose."""
+    return x.eq(0).where(x, result)
+
+
 def total_order(x: Value) -> Value:
     """Integers in the order −NaN < −∞ < −0 < 0 < ∞ < NaN, for floats; else `x` itself."""
     if x.dtype.kind != "f":
@@ -56,4 +67,4 @@ def fmod(a: Value, b: Value) -> Value:
         return [(rest < 0).where(rest + multiple, rest)]
 
     (rest,) = a.builder.loop([abs(a)], lambda carried: defined & (carried[0] >= divisor), divide)
-    return defined.where(with_sign_of(rest, a), math.nan)
+    return defined.where(with_sign_of(rest, a), undefined(a + b))

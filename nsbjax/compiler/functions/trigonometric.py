@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from nsbjax.compiler.functions.floats import bits, nearest_integer, with_sign_of
+from nsbjax.compiler.functions.floats import bits, keeping_zero, nearest_integer, with_sign_of
 from nsbjax.compiler.functions.polynomials import series, two_product, two_sum
 from nsbjax.compiler.ir import I64, Table, Value
 
@@ -15,7 +15,7 @@ _NEAR = 2.0**12  # Up to here, subtracting π/2 in three parts loses nothing.
 
 
 def sin(x: Value) -> Value:
-    return _wave(x, quarter_turns=0)
+    return keeping_zero(x, _wave(x, quarter_turns=0))
 
 
 def cos(x: Value) -> Value:
@@ -74,7 +74,7 @@ def atan2(y: Value, x: Value) -> Value:
     angle = past_eighth.where(angle + math.pi / 4, angle)
     angle = steep.where(math.pi / 2 - angle, angle)
     angle = (bits(x) < 0).where(math.pi - angle, angle)
-    return x.apply("unordered", y).where(math.nan, with_sign_of(angle, y))
+    return x.apply("unordered", y).where(x + y, with_sign_of(angle, y))
 
 
 def asin(x: Value) -> Value:

@@ -15,6 +15,8 @@ from nsbjax.compiler.functions import exponential, floats, special, trigonometri
 from nsbjax.compiler.ir import BOOL, Value
 from nsbjax.compiler.rules.context import Context, Rule
 
+_Binary = Callable[[Any, Any], Any]
+
 
 def add(a: Value, b: Value) -> Value:
     return a | b if a.dtype == BOOL else a + b
@@ -24,17 +26,27 @@ def multiply(a: Value, b: Value) -> Value:
     return a & b if a.dtype == BOOL else a * b
 
 
-def _extreme(beats: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
+def _extreme(beats: _Binary, signs: _Binary) -> _Binary:
+    """`signs` makes the result's sign bit from the operands', which is what puts −0 below 0."""
+
     def extreme(a: Value, b: Value) -> Value:
         if b.is_constant:
             a, b = b, a
         chosen = beats(a, b).where(a, b)  # One instruction, which gives b if either is NaN.
-        return a.is_nan().where(a, chosen) if a.dtype.kind == "f" else chosen
+        if a.dtype.kind != "f":
+            return chosen
+        if a.is_constant and a.data == 0:
+            wins_ties = beats(math.copysign(1, a.data), 0)
+            return (b.eq(0) | beats(a, b)).where(a, b) if wins_ties else chosen
+        chosen = a.is_nan().where(a, chosen)
+        if a.is_constant:
+            return chosen
+        return floats.with_sign_of(abs(chosen), signs(floats.bits(a), floats.bits(b)).view(a.dtype))
 
     return extreme
 
 
-maximum, minimum = _extreme(operator.gt), _extreme(operator.lt)
+maximum, minimum = _extreme(operator.gt, operator.and_), _extreme(operator.lt, operator.or_)
 
 
 def convert(x: Value, dtype: np.dtype) -> Value:

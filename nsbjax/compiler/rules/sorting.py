@@ -12,7 +12,7 @@ _MAX_LENGTH = 1024  # Past this, XLA's O(n log n) wins.
 
 
 def _below(a: jax.Array, b: jax.Array) -> jax.Array:
-    """JAX's order, in which NaN comes last."""
+    """The order of `sort`, in which the zeros are equal and every NaN comes last."""
     if jnp.issubdtype(a.dtype, jnp.floating):
         return (a < b) | (jnp.isnan(b) & ~jnp.isnan(a))
     return a < b
@@ -44,9 +44,17 @@ def _sort(*operands: jax.Array, dimension: int, is_stable: bool, num_keys: int) 
     return [jnp.moveaxis(_taken(x, order), -1, dimension) for x in rows]
 
 
+def _total_order(x: jax.Array) -> jax.Array:
+    """Integers in the order −NaN < −∞ < −0 < 0 < ∞ < NaN, which is that of `top_k`."""
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return x
+    bits = x.view(f"i{x.dtype.itemsize}")
+    return jnp.where(bits < 0, bits ^ jnp.iinfo(bits.dtype).max, bits)
+
+
 def _top_k(x: jax.Array, *, k: int, axis: int = -1, is_stable: bool = True) -> Any:
     rows = jnp.moveaxis(x, axis, -1)
-    order = _order([rows], k, descending=True)
+    order = _order([_total_order(rows)], k, descending=True)
     return jnp.moveaxis(_taken(rows, order), -1, axis), jnp.moveaxis(order, -1, axis)
 
 
