@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import jax
+import jax.numpy as jnp
 
 from nsbjax.compiler import CannotFuseError
 from nsbjax.simulation.episode import Outcome
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
     from nsbjax.compiler.kernel import Kernel
 
 Engine = Literal["auto", "scan", "fused"]
-Runner = Callable[[Any, Any, Any, tuple[int, ...]], Outcome]
-"""From the shared numbers, the points, the seeds and the grid's shape."""
+Batch = tuple[int, int]
+"""How many grid points, and how many seeds, are played at once."""
+Runner = Callable[..., Outcome]
+"""From the shared numbers, the points, the seeds, the grid's shape and perhaps a `Batch`."""
 
 _JOBS_KEPT = 64
 
@@ -33,6 +36,12 @@ def choose(job: Job, engine: Engine, device: Any, episodes: float = math.inf) ->
     elif engine == "fused" or episodes > _too_few_to_fuse(job, device):
         return "fused", fused
     return "scan", _scan(job)
+
+
+def refusal(job: Job, device: Any) -> CannotFuseError | None:
+    """Why the job cannot be fused, if it cannot."""
+    fused = _fused(job, device)
+    return fused if isinstance(fused, CannotFuseError) else None
 
 
 def _too_few_to_fuse(job: Job, device: Any) -> float:
@@ -63,22 +72,13 @@ def interruptible() -> Iterator[None]:
         raise
 
 
-def at_once(name: str, device: Any, episodes: int) -> int:
-    """How many episodes are in progress together. On a CPU, a kernel has one group on each core."""
-    if name == "fused" and device.platform == "cpu":
-        from nsbjax.compiler import cpu
-
-        return cpu.native_lanes() * min(cpu.usable_cores(), episodes)
-    return episodes
-
-
-def _mapped(job: Job) -> Callable:
+def mapped(job: Job) -> Callable:
     return jax.vmap(jax.vmap(job.episode, (None, None, 0)), (None, 0, None))
 
 
 @functools.lru_cache(_JOBS_KEPT)
 def _scan(job: Job) -> Runner:
-    return _runner(_mapped(job))
+    return _runner(mapped(job))
 
 
 @functools.lru_cache(_JOBS_KEPT)
@@ -93,18 +93,45 @@ def kernel_of(job: Job, device: Any) -> "Kernel":
 def _fused(job: Job, device: Any) -> Runner | CannotFuseError:
     try:
         kernel = kernel_of(job, device)
-    except CannotFuseError as refusal:
-        return refusal.with_traceback(None)
+    except CannotFuseError as error:
+        return error.with_traceback(None)
 
     # From inside `grad(jit(f))` we cannot tell that a derivative is coming, so always have one.
     run = jax.custom_jvp(lambda shared, points, seeds: kernel(shared, points, seeds))
-    run.defjvp(lambda primals, tangents: jax.jvp(_mapped(job), primals, tangents))
+    run.defjvp(lambda primals, tangents: jax.jvp(mapped(job), primals, tangents))
     return _runner(run)
 
 
 def _runner(run: Callable) -> Runner:
-    def shaped(shared: Any, points: Any, seeds: Any, shape: tuple[int, ...]) -> Outcome:
-        outcome = run(shared, points, seeds)
+    def shaped(
+        shared: Any, points: Any, seeds: Any, shape: tuple[int, ...], batch: Batch | None = None
+    ) -> Outcome:
+        if batch in (None, (math.prod(shape), len(seeds))):
+            outcome = run(shared, points, seeds)
+        else:
+            outcome = _in_batches(functools.partial(run, shared), points, seeds, batch)
         return jax.tree.map(lambda leaf: leaf.reshape(*shape, *leaf.shape[1:]), outcome)
 
-    return jax.jit(shaped, static_argnums=3)
+    return jax.jit(shaped, static_argnums=(3, 4))
+
+
+def _in_batches(run: Callable, points: Any, seeds: jax.Array, batch: Any) -> Outcome:
+    """JAX moves a slice back within its array, so the last batch overlaps the one before it."""
+    whole = len(jax.tree.leaves(points)[0]), len(seeds)
+    down, across = (-(-total // size) for total, size in zip(whole, batch, strict=True))
+
+    def part(row: Any, column: Any) -> Outcome:
+        rows = jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, row, batch[0]), points)
+        return run(rows, jax.lax.dynamic_slice_in_dim(seeds, column, batch[1]))
+
+    def fill(i: jax.Array, outcome: Outcome) -> Outcome:
+        corner = i // across * batch[0], i % across * batch[1]
+        return jax.tree.map(
+            lambda old, new: jax.lax.dynamic_update_slice(old, new, corner + (0,) * (new.ndim - 2)),
+            outcome,
+            part(*corner),
+        )
+
+    types = jax.eval_shape(part, 0, 0)
+    empty = jax.tree.map(lambda leaf: jnp.empty(whole + leaf.shape[2:], leaf.dtype), types)
+    return jax.lax.fori_loop(0, down * across, fill, empty)

@@ -1,40 +1,99 @@
-"""Refusing a job that will not fit in memory, before any of it is allocated."""
+"""Fitting a job into memory, or refusing it, before any of it is allocated."""
 
 import functools
 from typing import Any
 
 import jax
-import psutil
 
+from nsbjax.core.tracing.jaxprs import equations
+from nsbjax.simulation import engines
 from nsbjax.simulation.job import Job
-from nsbjax.simulation.round import start
+from nsbjax.simulation.memory import free_bytes
 
-_RESULT_COPIES = 2  # As computed, and as laid out for the user.
-_STATE_COPIES = 3  # The last round's, the next one's, and what lies between.
+_SMALL = 2**25  # Bytes that are not worth the time it takes to ask the system.
+_USABLE = 0.8  # Of what is free. The rest is for compiling, threads and the allocator's waste.
+_ARGUMENT_BYTES = 32  # For each episode: its seed and grid point, as listed, checked and copied.
 
 
-def require_room(job: Job, points: int, seeds: int, at_once: int, device: Any) -> None:
-    """`at_once` is the number of episodes whose states exist at the same time."""
-    result, state = _bytes_per_episode(job)
-    needed = points * seeds * result * _RESULT_COPIES + at_once * state * _STATE_COPIES
-    limit = (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().available
-    if needed > limit:
+class NoRoomError(ValueError):
+    """A job does not fit in memory, however it is cut."""
+
+
+def require_room_for_results(job: Job, points: int, seeds: int, device: Any) -> None:
+    needed = _kept_bytes(job, points * seeds)
+    if needed > _SMALL and needed > (room := _USABLE * free_bytes(device)):
         record = f" and record={sorted(job.record)}" if job.record else ""
-        raise ValueError(
+        raise NoRoomError(
             f"seeds={seeds:,} at {points:,} grid point(s) with checkpoints={job.checkpoints:,}"
-            f"{record} needs about {needed / 1e9:,.1f} GB of memory ({result:,} bytes of results "
-            f"and {state:,} of state for each), and {limit / 1e9:,.1f} GB is available: "
-            "ask for less, or run the seeds in batches"
+            f"{record} needs about {needed / 1e9:,.1f} GB of memory for its results, and "
+            f"{room / 1e9:,.1f} GB is available: keep less, or run the seeds in several calls"
         )
 
 
+def batch_for(job: Job, engine: str, device: Any, points: int, seeds: int) -> engines.Batch:
+    """The most grid points and seeds that can be played at once. Raises `NoRoomError`."""
+    kept, batch = _kept_bytes(job, points * seeds), (points, seeds)
+    if kept + _most_working_bytes(job, engine, device, points * seeds) <= _SMALL:
+        return batch
+    room = max(_USABLE * free_bytes(device) - kept, 0)
+    while (needed := _working_bytes(job, engine, device, batch, room)) > room:
+        if batch == (1, 1):
+            raise NoRoomError(
+                f"The {engine} engine needs about {needed / 1e9:,.1f} GB of memory to play even "
+                f"one seed, for its state and a round's arrays, and {room / 1e9:,.1f} GB is "
+                "available"
+            )
+        episodes = _power_of_two(batch[0] * batch[1] * room / needed)
+        batch = max(episodes // seeds, 1), min(episodes, seeds)
+    return batch
+
+
 @functools.lru_cache(64)
-def _bytes_per_episode(job: Job) -> tuple[int, int]:
-    def initial(shared: Any, point: Any, seed: jax.Array) -> Any:
-        return start(*job.modules(shared, point), seed)
+def result_bytes(job: Job) -> int:
+    return sum(map(_size, jax.tree.leaves(job.episode.results)))
 
-    def size(function: Any) -> int:
-        leaves = jax.tree.leaves(jax.eval_shape(function, *job.argument_types))
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
 
-    return size(job.episode), size(initial)
+def _kept_bytes(job: Job, episodes: int) -> int:
+    return episodes * (result_bytes(job) + _ARGUMENT_BYTES)
+
+
+def _working_bytes(job: Job, engine: str, device: Any, batch: engines.Batch, room: float) -> int:
+    most = _most_working_bytes(job, engine, device, batch[0] * batch[1])
+    if engine == "fused" or most <= room:
+        return most
+    return _as_xla_lays_out(job, device, batch) + batch[0] * batch[1] * result_bytes(job)
+
+
+def _most_working_bytes(job: Job, engine: str, device: Any, episodes: int) -> int:
+    if engine == "scan":
+        return episodes * _all_arrays_bytes(job)
+    laid_out = episodes * result_bytes(job)  # As the kernel writes them, and then by seed.
+    return engines.kernel_of(job, device).scratch_bytes(episodes) + 2 * laid_out
+
+
+@functools.lru_cache(64)
+def _all_arrays_bytes(job: Job) -> int:
+    """Of every array that an episode's code names, as if XLA fused and reused none."""
+    made = (out.aval for each in equations(job.episode.jaxpr) for out in each.outvars)
+    return sum(_size(array) for array in made if hasattr(array, "dtype"))
+
+
+@functools.lru_cache(64)
+def _as_xla_lays_out(job: Job, device: Any, batch: engines.Batch) -> int:
+    def stacked(types: Any, count: int) -> Any:
+        return jax.tree.map(lambda one: one.update(shape=(count, *one.shape)), types)
+
+    shared, point, seed = job.argument_types
+    with jax.default_device(device):
+        lowered = jax.jit(engines.mapped(job)).lower(shared, *map(stacked, (point, seed), batch))
+        analysis: Any = lowered.compile().memory_analysis()
+    return analysis.temp_size_in_bytes
+
+
+def _power_of_two(at_most: float) -> int:
+    """So that a little more or less free memory does not mean another compilation."""
+    return 1 << max(int(at_most).bit_length() - 1, 0)
+
+
+def _size(array: Any) -> int:
+    return array.size * array.dtype.itemsize

@@ -1,6 +1,8 @@
 """The front door."""
 
+import functools
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, get_args
 
@@ -13,7 +15,7 @@ from nsbjax.core.ranges import COUNT, is_traced, require
 from nsbjax.simulation import engines
 from nsbjax.simulation.episode import Record, checkpoint_rounds
 from nsbjax.simulation.faults import raise_first_fault
-from nsbjax.simulation.footprint import require_room
+from nsbjax.simulation.footprint import NoRoomError, batch_for, require_room_for_results
 from nsbjax.simulation.job import Job, arguments, grid_shape
 from nsbjax.simulation.problem import checked
 from nsbjax.simulation.run import Run
@@ -38,15 +40,16 @@ def simulate(
             is the same world (arms, drift and noise) for every learner, engine and batch.
         checkpoints: at how many evenly spaced rounds to report the regret; at most at every round.
         engine: "fused" compiles the episode into one kernel, and "scan" leaves it to XLA. "auto"
-            is fused where the code allows it, unless the rounds are huge and the seeds few.
-            Derivatives always come from scan.
+            is fused where the code allows it, unless the rounds are huge and the seeds few. If
+            the code cannot be fused, a warning says why, once. Derivatives always come from scan.
         record: what else to keep: any of "actions", "losses", "states" and "diagnostics".
 
     Raises:
-        ValueError: an argument is out of its range, or the results would not fit in memory.
+        ValueError: an argument is out of its range, the code is not pure, or the run would not
+            fit in memory even in batches.
         CannotFuseError: `engine="fused"` cannot compile the code. It names the operation and line.
-        SimulationError: a value is not finite or an action is infeasible. Under a transformation
-            nothing is raised, and that seed's regret is NaN from then on.
+        SimulationError: a value is not finite, an integer overflows or an action is infeasible.
+            Under a transformation nothing is raised, and that seed's regret is NaN from then on.
 
     >>> import nsbjax as nsb
     >>> env = nsb.scenarios.gradual(horizon=1000)
@@ -63,19 +66,40 @@ def simulate(
 
     shape, device = grid_shape(learner, env), _default_device()
     points = math.prod(shape)
-    require_room(job, points, seed_count, at_once=1, device=device)
+    require_room_for_results(job, points, seed_count, device)
     numbers = seed_numbers(seeds)
-    name, runner = engines.choose(job, engine, device, points * seed_count)
-    require_room(
-        job, points, seed_count, engines.at_once(name, device, points * seed_count), device
-    )
+    name, runner, batch = _engine_that_fits(job, engine, device, points, seed_count)
 
     with engines.interruptible():
-        outcome = runner(*arguments(learner, env), numbers, shape)
+        outcome = runner(*arguments(learner, env), numbers, shape, batch)
     if not is_traced(outcome):
         raise_first_fault(outcome.health, learner.label, numbers, learner, job.episode)
     rounds = jnp.asarray(checkpoint_rounds(env.horizon, job.checkpoints))
     return Run(outcome.regret, rounds, name, **outcome.recorded)
+
+
+def _engine_that_fits(
+    job: Job, engine: engines.Engine, device: Any, points: int, seeds: int
+) -> tuple[str, engines.Runner, engines.Batch]:
+    name, runner = engines.choose(job, engine, device, points * seeds)
+    try:
+        batch = batch_for(job, name, device, points, seeds)
+    except NoRoomError:
+        if (engine, name) != ("auto", "fused"):
+            raise
+        # A kernel holds a whole group of seeds, where scan can hold one.
+        on_scan = _engine_that_fits(job, "scan", device, points, seeds)
+        _say_once("A kernel's group of seeds does not fit in memory.")
+        return on_scan
+    if engine == "auto" and (refusal := engines.refusal(job, device)):
+        _say_once(str(refusal))
+    return name, runner, batch
+
+
+@functools.cache
+def _say_once(reason: str) -> None:
+    message = f'This runs on the slower scan engine; engine="scan" asks for that. {reason}'
+    warnings.warn(message, stacklevel=4)
 
 
 def _records(record: Any) -> frozenset[Record]:

@@ -172,3 +172,15 @@ def test_ctrl_c_stops_a_run_that_would_take_hours():
             assert child.communicate(timeout=60)[0] == "interrupted\n"
         finally:
             child.kill()
+
+
+def test_auto_says_once_why_it_does_not_fuse():
+    class Spectral(Fixed):
+        def act(self, key, state, actions):
+            return actions.features[jnp.fft.fft(actions.features[:, 1]).real.argmax()], state
+
+    env = nsb.scenarios.gradual(5)
+    with pytest.warns(UserWarning, match="scan engine.*fft.*test_engines.py") as said:
+        runs = [nsb.simulate(Spectral(), env, seeds=seeds) for seeds in (2, 2, 3)]
+    assert [run.engine for run in runs] == ["scan"] * 3
+    assert [warning.filename for warning in said] == [__file__]
