@@ -12,6 +12,7 @@ import numpy as np
 
 from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, finite, is_traced
 from nsbjax.core.settings import Scalar, Settings, as_array, setting
+from nsbjax.core.tracing import steppable
 from nsbjax.core.vectors import squared_norm
 
 # Feasibility allows for this much rounding, relative to the size of the set.
@@ -80,6 +81,7 @@ class Arms(ActionSet):
         """`values` [K], with `otherwise` in place of each masked arm's."""
         return values if self.mask is None else jnp.where(self.mask, values, otherwise)
 
+    @steppable
     def argmax(self, key: jax.Array, scores: jax.Array) -> jax.Array:
         """The row on offer with the best score, with exact ties broken uniformly at random.
 

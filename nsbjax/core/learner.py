@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.settings import Settings
+from nsbjax.core.tracing import in_package, steppable
+
+_STEPS = {"init", "act", "update", "reset", "diagnostics", "estimate", "scores", "optimism"}
 
 
 class Learner(Settings):
@@ -15,6 +18,11 @@ class Learner(Settings):
     The state is any pytree of arrays whose shapes and dtypes never change. `actions` is the
     round's `Arms`, `Ball` or `Box`.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in _STEPS & vars(cls).keys() if in_package(cls) else ():
+            setattr(cls, name, steppable(vars(cls)[name]))
 
     @abc.abstractmethod
     def init(self, actions: Any) -> Any:

@@ -206,6 +206,13 @@ def test_a_file_of_the_first_format_still_opens():
     assert play(agent, 20) == play(unbroken, 20)
 
 
+def test_another_dimension_is_refused_by_name():
+    agent = nsb.AskTell(RESTART, ARMS)
+    with pytest.raises(ValueError, match="actions must keep their dimension, 3; got 4"):
+        agent.ask(np.eye(4))
+    assert agent.ask().shape == (3,)
+
+
 def test_indices_are_not_taken_for_a_mask():
     agent, indices = nsb.AskTell(RESTART, ARMS), np.arange(len(ARMS))
     for wrong in (indices, np.where(indices, 0, np.nan)):

@@ -5,8 +5,9 @@ function reads. Here users' code is traced again at each call, and known by what
 """
 
 from nsbjax.core.tracing.overflow import OVERFLOW_ADVICE, has_overflowed, risky_lines
-from nsbjax.core.tracing.ownership import is_ours
+from nsbjax.core.tracing.ownership import in_package, is_ours
 from nsbjax.core.tracing.purity import ImpureError
+from nsbjax.core.tracing.stepping import steppable
 from nsbjax.core.tracing.traces import Trace, traced
 
 __all__ = [
@@ -14,7 +15,9 @@ __all__ = [
     "ImpureError",
     "Trace",
     "has_overflowed",
+    "in_package",
     "is_ours",
     "risky_lines",
+    "steppable",
     "traced",
 ]
