@@ -89,6 +89,7 @@ CASES = {
     "cexo": Case(lambda: nsb.CExO(0.5, 0.01, **COVER), LINE, waiting=True),
     "cexo-lazy": Case(lambda: nsb.CExO(0.5, 0.01, lazy=True, **COVER), LINE),
     "master": Case(lambda: nsb.Master(nsb.StaticUCB(noise_std=1.0), 64, 0.3), waiting=True),
+    "master-ball": Case(lambda: nsb.Master(nsb.StaticUCB(**LINEAR), 64, 5.0), BALL),
     "master-convex": Case(lambda: nsb.Master(tewa(), 64, 1.0), BALL),
     "on-change": Case(lambda: nsb.RestartOnChange(nsb.StaticUCB(**LINEAR), 64, 0.1), masked=True),
     "on-change-convex": Case(
