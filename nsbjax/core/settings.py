@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self, dataclass_transform
 
 import equinox as eqx
@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.defaults import Assumed, AssumedNumber, AssumedText, Default
 from nsbjax.core.ranges import Range, as_numbers, is_traced, require
 
 Scalar = Any
@@ -24,6 +25,10 @@ class Sweep(eqx.Module):
 
     values: Any
     axis: int = eqx.field(static=True)
+
+
+ALONG_ENVIRONMENT = -2
+"""The `axis` of a learner's sweep that adds none: it has a value for each environment of a grid."""
 
 
 def is_sweep(node: Any) -> bool:
@@ -60,13 +65,41 @@ def setting(allowed: Range, **options: Any) -> Any:
     return eqx.field(metadata={"allowed": allowed}, **options)
 
 
+def assumed(default: float, allowed: Range, read: Callable[[Any], Any], **options: Any) -> Any:
+    """A setting that, unless it is given, is `read(env)`; or `default` where that is None."""
+    metadata = {"allowed": allowed, "read": read}
+    return eqx.field(default=AssumedNumber(default), metadata=metadata, **options)
+
+
+def assumed_link(default: str, **options: Any) -> Any:
+    """The same for the field `link`. Its class also needs the bookkeeping `_link_assumed`."""
+    metadata = {"read": attribute("link")}
+    return eqx.field(default=AssumedText(default), static=True, metadata=metadata, **options)
+
+
+def bookkeeping(default: Any, **options: Any) -> Any:
+    """A field that is no setting, so it is never shown, swept or saved."""
+    marks = {"static": True, "kw_only": True, "repr": False, "metadata": {"bookkeeping": True}}
+    return eqx.field(default=default, **marks | options)
+
+
+def attribute(name: str) -> Callable[[Any], Any]:
+    """Reads what an environment declares under `name`, if anything."""
+    return lambda env: getattr(env, name, None)
+
+
+def public_fields(module: Any) -> list[dataclasses.Field]:
+    """The fields of a class or an instance, without its `bookkeeping`."""
+    return [field for field in dataclasses.fields(module) if "bookkeeping" not in field.metadata]
+
+
 def _unboxed(value: Any) -> Any:
     """A Python number in place of a known 0-d array."""
     is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
     return value.item() if is_number and not value.ndim else value
 
 
-@dataclass_transform(field_specifiers=(setting, eqx.field))
+@dataclass_transform(field_specifiers=(setting, assumed, assumed_link, bookkeeping, eqx.field))
 class Settings(eqx.Module):
     """The base of learners, environments and their parts: checked when made."""
 
@@ -74,8 +107,9 @@ class Settings(eqx.Module):
         _check_ranges(self)
         for field, allowed in _declared(self):
             value = getattr(self, field.name)
-            if not is_sweep(value):
+            if not isinstance(value, Sweep | Default):
                 object.__setattr__(self, field.name, plain(value, allowed))
+        _flag_link(self)
         self.check()
 
     def check(self) -> None:
@@ -83,7 +117,7 @@ class Settings(eqx.Module):
 
     def swept(self, name: str, sweep: Sweep) -> Self:
         """A copy with an axis of values for the setting `name`."""
-        fields = {field.name: field for field in dataclasses.fields(self)}
+        fields = {field.name: field for field in public_fields(self)}
         owner = type(self).__name__
         if name not in fields:
             raise ValueError(f"{owner} has no field {name!r}; its fields are {', '.join(fields)}")
@@ -110,7 +144,14 @@ class Settings(eqx.Module):
         copy = object.__new__(type(self))
         for field in dataclasses.fields(self):
             object.__setattr__(copy, field.name, changes.get(field.name, getattr(self, field.name)))
+        _flag_link(copy)
         return copy
+
+
+def _flag_link(module: Any) -> None:
+    """An assumed link equals a given one, so without this `jit` could not tell them apart."""
+    if hasattr(module, "_link_assumed"):
+        object.__setattr__(module, "_link_assumed", isinstance(module.link, Assumed))
 
 
 def validate(tree: Any) -> None:

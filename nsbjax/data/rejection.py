@@ -19,6 +19,7 @@ from nsbjax.data.logs import ROUNDING, Logs
 from nsbjax.data.rows import rows_at
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.draws import uniform
+from nsbjax.simulation.assumptions import with_declared
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.simulate import simulate
 
@@ -82,6 +83,7 @@ def replay(
     scores = (logs.rewards - centre) / (span or 1)
     env = _Rows(rows, logs, scores)
     arms = Arms(env.actions((0, 0.0)).features)
+    learner = with_declared(learner, logs)
     learner.check_problem(arms, logs.horizon)
     limit = longest_run(learner, arms)
     judged = _Judged(learner, limit)

@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from nsbjax.core.defaults import DerivedNumber, is_given
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE, require
 from nsbjax.core.settings import Scalar, Sweep, setting
@@ -32,11 +33,11 @@ class Drifting(Environment):
         if not self.noise.sets_own_std:
             return
         own = self.noise.own_std(self)
-        if self.noise_std is not None:
+        if is_given(self.noise_std):
             require(f"{type(self).__name__}: noise_std", self.noise_std, NON_NEGATIVE)
             if not math.isclose(self.noise_std, own, rel_tol=1e-6):
                 raise ValueError(f"{self._std_is_fixed()}, so leave it out; got {self.noise_std}")
-        self.noise_std = own
+        self.noise_std = DerivedNumber(own)
 
     def check(self) -> None:
         self._check_parts()

@@ -119,6 +119,14 @@ class Poisson(Noise):
         return math.sqrt(declared(env, "reward_bound"))
 
 
+_OF_LINK: dict[str, type[Noise]] = {"logistic": Bernoulli, "probit": Bernoulli, "poisson": Poisson}
+
+
+def noise_of(link: Any) -> Noise:
+    """The noise that goes with a link: clicks, counts, or else Gaussian."""
+    return _OF_LINK.get(link, Gaussian)() if isinstance(link, str) else Gaussian()
+
+
 def _require_means(
     noise: str, least: float, greatest: float, low: float, high: float, link: str
 ) -> None:

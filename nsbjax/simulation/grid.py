@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 import jax
 
 from nsbjax.core.ranges import as_numbers, is_traced
-from nsbjax.core.settings import Settings, Sweep, as_array, is_sweep, run_own_checks, validate
+from nsbjax.core.settings import (
+    ALONG_ENVIRONMENT,
+    Settings,
+    Sweep,
+    as_array,
+    is_sweep,
+    run_own_checks,
+    validate,
+)
 
 Module = TypeVar("Module", bound=Settings)
 
@@ -42,7 +50,8 @@ def grid(module: Module, **values: Any) -> Module:
 def axes_of(module: Any) -> list[Sweep]:
     """The module's sweeps, in the order of the results' axes."""
     found = filter(is_sweep, jax.tree.leaves(module, is_leaf=is_sweep))
-    return sorted(found, key=lambda sweep: sweep.axis)
+    own = (sweep for sweep in found if sweep.axis != ALONG_ENVIRONMENT)
+    return sorted(own, key=lambda sweep: sweep.axis)
 
 
 def at_point(module: Module, point: Sequence[int]) -> Module:

@@ -13,7 +13,7 @@ import numpy as np
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import is_sweep
+from nsbjax.core.settings import ALONG_ENVIRONMENT, is_sweep
 from nsbjax.core.tracing import Trace, traced
 from nsbjax.simulation.episode import Outcome, Record, run_episode
 from nsbjax.simulation.grid import axes_of
@@ -80,6 +80,9 @@ def arguments(learner: Learner, env: Environment) -> tuple[Any, Any]:
     sweeps = zip(axes_of(learner) + axes_of(env), positions, strict=True)
     rows = {id(sweep): sweep.values[position] for sweep, position in sweeps}
     leaves = jax.tree.leaves((learner, env), is_leaf=_is_field)
+    for sweep in filter(is_sweep, leaves):
+        if sweep.axis == ALONG_ENVIRONMENT:  # The environment's axes are the last.
+            rows[id(sweep)] = sweep.values[np.arange(math.prod(shape)) % len(sweep.values)]
     shared = tuple(leaf if _is_number(leaf) else None for leaf in leaves)
     return shared, (
         tuple(rows.get(id(leaf)) for leaf in leaves),

@@ -144,3 +144,11 @@ def test_a_grid_of_paths_under_noise_that_sets_its_own_spread():
     assert flat == 0 < steep
     with pytest.raises(ValueError, match="Poisson noise sets noise_std from the means"):
         e.LinearBandit(9, paths, link="poisson", noise=e.Poisson())
+
+
+@pytest.mark.parametrize(
+    ("link", "noise"), [("logistic", "Bernoulli"), ("probit", "Bernoulli"), ("poisson", "Poisson")]
+)
+def test_a_link_brings_its_own_noise_unless_another_is_stated(link, noise):
+    assert type(LinearBandit(9, SWITCH, link=link).noise).__name__ == noise
+    assert type(LinearBandit(9, SWITCH, 0.1, link=link).noise).__name__ == "Gaussian"

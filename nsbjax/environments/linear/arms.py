@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms, Ball, as_mask
-from nsbjax.core.ranges import COUNT, as_numbers, finite, is_traced, require
-from nsbjax.core.settings import Settings, as_array, setting
+from nsbjax.core.ranges import COUNT, POSITIVE, as_numbers, finite, is_traced, require
+from nsbjax.core.settings import Scalar, Settings, as_array, plain, setting
+from nsbjax.core.vectors import squared_norm
 from nsbjax.numerics.draws import unit_vectors
 
 
@@ -95,18 +96,21 @@ class FixedArms(ArmSource):
         return self.offered
 
     @property
-    def arm_norm(self) -> float:
+    def arm_norm(self) -> Scalar:
         if isinstance(self.offered, Ball):
-            return float(self.offered.radius)
-        return float(np.linalg.norm(self._rows(), axis=1).max())
+            return plain(self.offered.radius, POSITIVE)
+        return largest_norm(self.offered.features, self.offered.mask)
 
     @property
     def fixed(self) -> bool:
         return True
 
-    def score_range(self, thetas: np.ndarray) -> tuple[float, float]:
+    def score_range(self, thetas: np.ndarray) -> tuple[Scalar, Scalar]:
         if isinstance(self.offered, Ball):
             return _either_way(thetas, self.arm_norm)
+        if is_traced((thetas, self.offered)):
+            scores, mask = jnp.asarray(thetas) @ self.offered.features.T, self.offered.mask
+            return scores.min(where=mask, initial=jnp.inf), scores.max(where=mask, initial=-jnp.inf)
         ends = [(scores.min(), scores.max()) for scores in (thetas @ x for x in self._rows())]
         return float(np.min(ends)), float(np.max(ends))
 
@@ -155,19 +159,28 @@ class ScheduledArms(ArmSource):
         return Arms(jnp.asarray(self.features)[drawn], mask)
 
     @property
-    def arm_norm(self) -> float:
-        norms = np.linalg.norm(self.features, axis=2)
-        return float(norms.max(initial=0, where=True if self.mask is None else self.mask))
+    def arm_norm(self) -> Scalar:
+        return largest_norm(self.features, self.mask)
 
 
-def source_of(arms: Any, redraw: bool, dim: int) -> ArmSource:
+def largest_norm(rows: Any, mask: Any = None) -> Scalar:
+    """Of the rows that `mask` allows. It is a Python number unless they are traced."""
+    where = True if mask is None else mask
+    if is_traced((rows, mask)):
+        return jnp.sqrt(jnp.max(squared_norm(jnp.asarray(rows, float)), initial=0, where=where))
+    return float(np.linalg.norm(rows, axis=-1).max(initial=0, where=np.asarray(where)))
+
+
+def source_of(arms: Any, redraw: bool | None, dim: int) -> ArmSource:
     """What `LinearBandit` makes of its arguments `arms` and `redraw`."""
-    if not isinstance(redraw, bool | np.bool_):
+    if not isinstance(redraw, bool | np.bool_ | None):
         raise ValueError(f"LinearBandit: redraw must be True or False; got {redraw!r}")
     source = _given(arms, dim)
     if source is None:
         require("LinearBandit: arms", arms, COUNT)
         return RandomArms(arms, bool(redraw))
+    if isinstance(source, RandomArms) and redraw is not None:
+        return RandomArms(source.count, bool(redraw))
     if redraw:
         raise ValueError("LinearBandit: redraw needs a number of arms to draw, not given arms")
     return source
@@ -194,7 +207,7 @@ def _given(arms: Any, dim: int) -> ArmSource | None:
 
 
 def _either_way(thetas: np.ndarray, arm_norm: float) -> tuple[float, float]:
-    reach = arm_norm * float(np.linalg.norm(thetas, axis=1).max())
+    reach = arm_norm * largest_norm(thetas)
     return -reach, reach
 
 

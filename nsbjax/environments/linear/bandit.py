@@ -1,6 +1,7 @@
 """Linear and generalised-linear rewards."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,16 +12,26 @@ import numpy as np
 from nsbjax.core.actions import ActionSet, Ball
 from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
-from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, require
+from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, is_traced, require
 from nsbjax.core.settings import Scalar, is_known, setting
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.drifting import Drifting
-from nsbjax.environments.linear.arms import source_of
+from nsbjax.environments.linear.arms import largest_norm, source_of
+from nsbjax.environments.noise import Gaussian, Noise, noise_of
+
+_BLOCK = 4096  # The rounds of a traced path that are held at once.
 
 
 class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
+
+
+class _Redraws:
+    """Reads `redraw` back from the arms, which store it, or `dataclasses.replace` would lose it."""
+
+    def __get__(self, env: Any, owner: type) -> bool | None:
+        return None if env is None else getattr(env.arms, "redraw", None) or None
 
 
 class LinearBandit(Drifting):
@@ -32,8 +43,10 @@ class LinearBandit(Drifting):
             [K, d] or [T, K, d]; `Arms`; a `Ball`; or an `ArmSource`, which is how it is stored.
         redraw: draw that number of arms in every round, and not once for the whole run.
         link: μ. "identity", "logistic", "probit", "poisson" (exp) or an increasing function.
+        noise: left out, it is Gaussian if `noise_std` is given, and otherwise the link's own:
+            Bernoulli for "logistic" and "probit", and Poisson for "poisson".
 
-    `Drifting` describes `noise` and `noise_std`.
+    `Drifting` lists the kinds of noise, and describes `noise_std`.
 
     >>> from nsbjax.environments import Piecewise
     >>> path = Piecewise([[1, 0, 0], [0, 0, -1]], change_points=[400])
@@ -43,13 +56,16 @@ class LinearBandit(Drifting):
     """
 
     noise_std: Scalar = setting(NON_NEGATIVE, default=None)
+    noise: Noise = eqx.field(default=None, kw_only=True)
     arms: Any = 20
-    redraw: dataclasses.InitVar[bool] = False
+    redraw: dataclasses.InitVar[Any] = _Redraws()
     link: LinkLike = eqx.field(default="identity", static=True, kw_only=True)
 
-    def __post_init__(self, redraw: bool) -> None:
+    def __post_init__(self, redraw: bool | None) -> None:
         require("LinearBandit: horizon", self.horizon, HORIZON)
         self.horizon = int(self.horizon)
+        if self.noise is None:
+            self.noise = noise_of(self.link) if self.noise_std is None else Gaussian()
         self._check_parts()
         self.arms = source_of(self.arms, redraw, self.dim)
         self.check()
@@ -65,12 +81,12 @@ class LinearBandit(Drifting):
         self.arms.check_problem(self.dim, self.horizon)
 
     @property
-    def theta_norm(self) -> float:
+    def theta_norm(self) -> Scalar:
         """S, the largest ‖θ_t‖."""
-        return float(np.linalg.norm(self.path.outline(self.horizon), axis=1).max())
+        return self._greatest(largest_norm)
 
     @property
-    def arm_norm(self) -> float:
+    def arm_norm(self) -> Scalar:
         """L, the largest ‖x‖."""
         return self.arms.arm_norm
 
@@ -79,10 +95,26 @@ class LinearBandit(Drifting):
         return self.arms.fixed
 
     @property
-    def reward_bound(self) -> float:
+    def reward_bound(self) -> Scalar:
         """A bound on the size of a mean reward."""
-        reach = self.arm_norm * self.theta_norm
-        scores = self.arms.score_range(self.path.outline(self.horizon)) or (-reach, reach)
+        return self._greatest(self._largest_reward)
+
+    def _greatest(self, measure: Callable[[Any], Scalar]) -> Scalar:
+        """Of a measure of points [n, d], over the whole path."""
+        if not is_traced(self.path):
+            return measure(self.path.outline(self.horizon))
+        offsets = jnp.arange(min(self.horizon, _BLOCK), dtype=jnp.int32)
+
+        def of_block(start: jax.Array) -> jax.Array:
+            return measure(jax.vmap(self.path.at)(jnp.minimum(start + offsets, self.horizon - 1)))
+
+        return jax.lax.map(of_block, jnp.arange(0, self.horizon, _BLOCK, dtype=jnp.int32)).max()
+
+    def _largest_reward(self, thetas: Any) -> Scalar:
+        reach = self.arm_norm * largest_norm(thetas)
+        scores = self.arms.score_range(thetas) or (-reach, reach)
+        if is_traced(scores):
+            return abs(link_of(self.link).mean(jnp.asarray(scores))).max()
         return float(abs(on_host(link_of(self.link).mean, scores)).max())
 
     @property

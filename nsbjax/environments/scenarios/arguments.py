@@ -1,12 +1,46 @@
 """What the named problems make of their arguments."""
 
-from typing import Any
+import functools
+import inspect
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from nsbjax.core.ranges import Range, require, whole_numbers
 
 _MAX_DIM = 10_000
+
+Arguments = ParamSpec("Arguments")
+Made = TypeVar("Made")
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+
+
+# By identity, since a changed copy of an environment is no longer that scenario.
+_calls: dict[int, Call] = {}
+
+
+def named(scenario: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
+    """Lets a study name the environment after the call that made it."""
+
+    @functools.wraps(scenario)
+    def make(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
+        env = scenario(*args, **kwargs)
+        arguments = inspect.signature(scenario).bind(*args, **kwargs).arguments
+        _calls[id(env)] = Call(make, arguments)
+        weakref.finalize(env, _calls.pop, id(env))
+        return env
+
+    return make
+
+
+def call_behind(env: Any) -> Call | None:
+    return _calls.get(id(env))
 
 
 def whole(name: str, value: Any, allowed: Range) -> int:

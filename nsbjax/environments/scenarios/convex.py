@@ -19,7 +19,7 @@ from nsbjax.environments.convex import (
 )
 from nsbjax.environments.convex.moving import MovingOptimum
 from nsbjax.environments.paths import Piecewise, random_switches, random_tour
-from nsbjax.environments.scenarios.arguments import dimension, equal_parts, whole
+from nsbjax.environments.scenarios.arguments import dimension, equal_parts, named, whole
 
 __all__ = ["drifting_convex", "hard_convex", "switching_quadratic"]
 
@@ -49,6 +49,7 @@ class SwitchingQuadratic(QuadraticBandit):
         return (1 - self.low) * self.curvature
 
 
+@named
 def switching_quadratic(
     horizon: int, dim: int = 1, segments: int = 4, noise_std: float = 0.1, low: float = -1.0
 ) -> QuadraticBandit:
@@ -63,6 +64,7 @@ def switching_quadratic(
     return SwitchingQuadratic(horizon, path, noise_std, Ball(dim), 1 / 2.25, low=low)
 
 
+@named
 def drifting_convex(
     horizon: int,
     dim: int = 1,
@@ -136,6 +138,7 @@ def _fitted(
     return within
 
 
+@named
 def hard_convex(
     horizon: int, dim: int = 1, segments: int = 4, noise_std: float = 0.5, seed: int = 0
 ) -> QuadraticBandit:

@@ -8,20 +8,16 @@ import numpy as np
 from nsbjax.core.links import link_of
 from nsbjax.core.ranges import HORIZON, POSITIVE, require
 from nsbjax.environments.linear import LinearBandit
-from nsbjax.environments.noise import Bernoulli, Gaussian, Noise, Poisson
+from nsbjax.environments.noise import noise_of
 from nsbjax.environments.paths import Path, Piecewise, Rotation, random_corners
-from nsbjax.environments.scenarios.arguments import dimension, equal_parts, whole
+from nsbjax.environments.scenarios.arguments import dimension, equal_parts, named, whole
 
 __all__ = ["abrupt", "gradual", "hard_linear", "stationary"]
 
 _NOISE_STD = 0.1**0.5  # We read the paper's N(0, 0.1) as a variance.
-_NOISE_OF_LINK: dict[str, type[Noise]] = {
-    "logistic": Bernoulli,
-    "probit": Bernoulli,
-    "poisson": Poisson,
-}
 
 
+@named
 def abrupt(
     horizon: int = 50_000,
     arms: Any = 20,
@@ -44,6 +40,7 @@ def abrupt(
     return _bandit(horizon, path, noise_std, arms, redraw, link)
 
 
+@named
 def gradual(
     horizon: int = 50_000,
     arms: Any = 20,
@@ -59,6 +56,7 @@ def gradual(
     return _bandit(horizon, path, noise_std, arms, redraw, link)
 
 
+@named
 def stationary(
     horizon: int = 50_000,
     arms: Any = 20,
@@ -73,6 +71,7 @@ def stationary(
     return _bandit(horizon, path, noise_std, arms, redraw, link)
 
 
+@named
 def hard_linear(
     horizon: int = 50_000,
     dim: int = 2,
@@ -104,7 +103,7 @@ def _bandit(
     horizon: int, path: Path, noise_std: Any, arms: Any, redraw: bool, link: str
 ) -> LinearBandit:
     link_of(link)
-    noise = _NOISE_OF_LINK.get(link, Gaussian)()
+    noise = noise_of(link)
     if noise.sets_own_std and isinstance(noise_std, float) and noise_std == _NOISE_STD:
         noise_std = None
     return LinearBandit(horizon, path, noise_std, arms, redraw, link=link, noise=noise)

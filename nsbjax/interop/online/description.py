@@ -9,6 +9,8 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from nsbjax.core.settings import public_fields
+
 
 class NeedsCodeError(ValueError):
     """The description mentions a function, or a class that is not one of ours."""
@@ -21,7 +23,7 @@ def describe(value: Any) -> Any:
         array = np.asarray(value)
         return {"array": array.ravel().tolist(), "shape": array.shape, "dtype": array.dtype.name}
     if isinstance(value, eqx.Module):
-        fields = {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = {f.name: describe(getattr(value, f.name)) for f in public_fields(value)}
         return {"class": type(value).__name__, "shipped": _is_ours(type(value)), "fields": fields}
     if type(value) in (tuple, list):
         return {type(value).__name__: [describe(item) for item in value]}

@@ -12,6 +12,7 @@ from nsbjax.environments import scenarios
 from nsbjax.interop.testing.environment import require_single
 from nsbjax.interop.testing.tracing import CheckError, require_same_types, require_shape, traced
 from nsbjax.interop.testing.trial import Trial, compare_engines, run_on_scan
+from nsbjax.simulation.assumptions import with_declared
 
 _ADVICE = (
     "On finite arms, return a row of actions.features that actions.mask allows, in this round: "
@@ -53,6 +54,7 @@ def check_learner(
     require_single("learner", learner, Learner)
     env = _default_problem(learner, rounds) if env is None else env
     require_single("env", env, Environment)
+    learner = with_declared(learner, env)
     trial = Trial(min(rounds, env.horizon), env, masks)
     actions = _actions_of(trial)
     _check_methods(learner, actions, trial.horizon)

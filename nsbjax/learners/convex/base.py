@@ -2,16 +2,17 @@
 
 import abc
 import dataclasses
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ConvexSet
 from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import require
+from nsbjax.core.settings import public_fields
 from nsbjax.learners.convex.tuning import Knowledge, feedback_bound
+from nsbjax.learners.published import Published
 
 
 def recentred(value: jax.Array, level: jax.Array, count: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -20,8 +21,10 @@ def recentred(value: jax.Array, level: jax.Array, count: jax.Array) -> tuple[jax
     return surprise, level + jnp.maximum(0.1, 1 / count.astype(float)) * surprise
 
 
-class ConvexLearner(Learner):
+class ConvexLearner(Published):
     """A learner on a `Ball` or a `Box`. It learns only from its own actions."""
+
+    name: ClassVar[str]  # As its paper writes it.
 
     @classmethod
     def tuned(cls, env: Environment, centred: bool = False, **keywords: Any) -> Self:
@@ -35,7 +38,7 @@ class ConvexLearner(Learner):
     @classmethod
     def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
         knowledge, settings = Knowledge.split(keywords)
-        fields = {field.name: field for field in dataclasses.fields(cls)}
+        fields = {field.name: field for field in public_fields(cls)}
         for name, value in settings.items():  # Before any formula uses them.
             if name not in fields:
                 raise ValueError(
@@ -43,10 +46,11 @@ class ConvexLearner(Learner):
                 )
             if allowed := fields[name].metadata.get("allowed"):
                 require(f"{cls.__name__}: {name}", value, allowed)
+        given = set(settings)
         if "feedback_bound" in fields and "feedback_bound" not in settings:
             settings["feedback_bound"] = feedback_bound(env)
         cls._complete(env, knowledge, settings)
-        return cls(**settings)
+        return cls(**settings)._recorded(given, knowledge.stated())
 
     @classmethod
     @abc.abstractmethod

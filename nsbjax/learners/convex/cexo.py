@@ -2,7 +2,7 @@
 
 import math
 from decimal import Decimal
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -78,6 +78,7 @@ class CExO(CoverLearner):
     True
     """
 
+    name: ClassVar[str] = "cExO"
     rate: Scalar = setting(POSITIVE)
     floor: Scalar = setting(PROBABILITY)
     iterations: int = setting(COUNT, static=True, default=8)
@@ -114,10 +115,6 @@ class CExO(CoverLearner):
                 f"{_MAX_PRODUCTS:.0e} an iteration (170 points on a line, or 11 by 11). Give "
                 "fewer points along each axis or your own cover, or use TewaSE"
             )
-
-    @property
-    def label(self) -> str:
-        return "cExO (lazy)" if self.lazy else "cExO"
 
     @property
     def failure_hint(self) -> str:

@@ -2,7 +2,7 @@
 
 import abc
 import reprlib
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -53,6 +53,8 @@ class CoverLearner(ConvexLearner):
     feedback_bound: Scalar = setting(POSITIVE, kw_only=True)
     points: int = setting(whole_numbers(2), static=True, default=17, kw_only=True)
     cover: Cover | None = eqx.field(default=None, converter=_as_cover, static=True, kw_only=True)
+
+    _from_problem: ClassVar[tuple[str, ...]] = ("points",)
 
     @classmethod
     @abc.abstractmethod

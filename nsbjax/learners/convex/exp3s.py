@@ -2,7 +2,7 @@
 
 import math
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -48,6 +48,7 @@ class Exp3S(CoverLearner):
     0.224
     """
 
+    name: ClassVar[str] = "Exp3.S"
     exploration: Scalar = setting(FRACTION)
     share: Scalar = setting(NON_NEGATIVE)
     centred: bool = eqx.field(default=False, static=True, kw_only=True)
@@ -69,10 +70,6 @@ class Exp3S(CoverLearner):
                 f"{Decimal(size):.3g} in {dim} dimensions. Give fewer points along each axis, or "
                 "your own cover"
             )
-
-    @property
-    def label(self) -> str:
-        return "Exp3.S (centred)" if self.centred else "Exp3.S"
 
     def sampling(self, state: Exp3SState) -> jax.Array:
         """p."""

@@ -1,7 +1,7 @@
 """Learners that estimate the gradient of a smoothed loss from one noisy value of it."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -36,7 +36,6 @@ class OnePointLearner(ConvexLearner):
             unbiased, and makes its variance far smaller wherever the losses are not near 0.
     """
 
-    name: ClassVar[str]
     perturbation: Scalar = setting(POSITIVE, kw_only=True)
     centred: bool = eqx.field(default=False, static=True, kw_only=True)
 
@@ -59,10 +58,6 @@ class OnePointLearner(ConvexLearner):
     def project(self, domain: ConvexSet, x: jax.Array) -> jax.Array:
         """Π, onto the points at least h from the boundary."""
         return domain.project(x, margin=self.perturbation)
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} (centred)" if self.centred else self.name
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -44,6 +44,8 @@ class OptaxLearner(OnePointLearner):
     optimiser: Any = eqx.field(static=True)
     rate: Scalar = setting(POSITIVE, default=1.0)
 
+    _from_problem: ClassVar[tuple[str, ...]] = ("rate",)
+
     @classmethod
     def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
         domain, interval = domain_of(env), knowledge.interval_length(env)
@@ -55,6 +57,14 @@ class OptaxLearner(OnePointLearner):
     @property
     def name(self) -> str:  # type: ignore[override]
         return f"optax.{self.optimiser}" if isinstance(self.optimiser, str) else "optax"
+
+    def _departures(self) -> dict[str, Any]:
+        found = super()._departures()
+        found.pop("optimiser", None)  # It is in the name.
+        return found
+
+    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> "OptaxLearner":
+        return self.tuned(env, optimiser=self.optimiser, **keywords)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

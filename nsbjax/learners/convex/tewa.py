@@ -66,6 +66,8 @@ class TewaSE(OnePointLearner):
     warm_start: bool = eqx.field(default=False, static=True, kw_only=True)
     strongly_convex: bool = eqx.field(default=False, static=True, kw_only=True)
 
+    _from_problem: ClassVar[tuple[str, ...]] = ("warm_start", "strongly_convex")
+
     @classmethod
     def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
         settings.setdefault("horizon", env.horizon)

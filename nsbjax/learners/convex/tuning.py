@@ -82,6 +82,14 @@ class Knowledge:
         rule = rule or ("strongly convex" if self.strongly_convex else "convex")
         return _rounds(env, max(_length(env, rule, *measure) for measure in measures.items()))
 
+    def stated(self) -> dict[str, Any]:
+        """The keywords that are not at their defaults."""
+        return {
+            field.name: value
+            for field in dataclasses.fields(self)
+            if (value := getattr(self, field.name)) is not field.default
+        }
+
     def _given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _MEASURES if getattr(self, name) is not None}
 

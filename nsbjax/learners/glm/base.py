@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +11,7 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import Scalar, values_of
+from nsbjax.core.settings import Scalar, assumed_link, bookkeeping, values_of
 from nsbjax.core.vectors import dot
 from nsbjax.learners.linear.base import LinearUCB
 from nsbjax.learners.linear.tuning import Rule
@@ -47,10 +46,12 @@ class GeneralisedUCB(LinearUCB):
 
     Attributes:
         link: μ. "logistic", "probit", "poisson" (exp), "identity" or an increasing function.
-            `.tuned` takes the environment's. `LinearUCB` lists the other settings.
+            Left out, it is the environment's, or "logistic" if none is declared. `LinearUCB` lists
+            the other settings.
     """
 
-    link: LinkLike = eqx.field(default="logistic", static=True, kw_only=True)
+    link: LinkLike = assumed_link("logistic", kw_only=True)
+    _link_assumed: bool = bookkeeping(False, init=False)
 
     # Filippi et al.'s form keeps the estimate within ‖θ‖ ≤ S, at the price of twice the radius.
     _projects: ClassVar[bool] = False
@@ -63,7 +64,8 @@ class GeneralisedUCB(LinearUCB):
     @classmethod
     def tuned(cls, env: Environment, rule: Rule = "original", **overrides: Any) -> Self:
         """As `LinearUCB.tuned`, with the environment's link."""
-        return super().tuned(env, rule, **{"link": getattr(env, "link", "identity")} | overrides)
+        learner = super().tuned(env, rule, **{"link": getattr(env, "link", "identity")} | overrides)
+        return learner._recorded(overrides)
 
     def check(self) -> None:
         super().check()

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet
+from nsbjax.core.defaults import DerivedCount, is_given
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import COUNT, MAX_COUNT, is_traced
 from nsbjax.core.settings import Scalar, Sweep, setting, values_of
@@ -40,18 +41,24 @@ class WeightGLB(Discounted, GeneralisedUCB):
 
     _projects: ClassVar[bool] = True
 
-    def __init__(self, discount: Scalar, capacity: int | None = None, **settings: Any) -> None:
+    def __init__(
+        self, discount: Scalar = None, capacity: int | None = None, **settings: Any
+    ) -> None:
         super().__init__(discount, **settings)
-        if capacity is None and (is_traced(discount) or self.forgetting == 0):
+        if capacity is not None and (is_given(capacity) or discount is None or is_traced(discount)):
+            self.capacity = capacity
+        elif is_traced(self.forgetting) or self.forgetting == 0:
             raise ValueError("WeightGLB: a traced discount, or one of 1, needs a capacity")
-        self.capacity = _lifetime(self.forgetting) if capacity is None else capacity
+        else:
+            self.capacity = DerivedCount(_lifetime(self.forgetting))
 
     @classmethod
     def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:
         settings = super()._with_memory(env, rule, settings)
         forgetting = cls._complement(settings["discount"])
-        needed = MAX_COUNT if is_traced(forgetting) else _lifetime(forgetting)
-        return {"capacity": min(needed, env.horizon)} | settings
+        if is_traced(forgetting) or _lifetime(forgetting) >= env.horizon:
+            return {"capacity": env.horizon} | settings
+        return settings
 
     def swept(self, name: str, sweep: Sweep) -> Self:
         swept = super().swept(name, sweep)

@@ -1,7 +1,7 @@
 """What the linear UCB learners share: the settings, the index and the confidence radius."""
 
 import abc
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import chex
 import jax
@@ -9,9 +9,8 @@ import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet, Arms, Ball
 from nsbjax.core.environment import Environment, declared
-from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, PROBABILITY
-from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.settings import Scalar, assumed, attribute, setting
 from nsbjax.learners.linear.tuning import (
     Rule,
     block_length,
@@ -20,11 +19,12 @@ from nsbjax.learners.linear.tuning import (
     require_rule,
 )
 from nsbjax.learners.pool import Pool
+from nsbjax.learners.published import Published
 from nsbjax.numerics.ellipsoid import most_optimistic
 from nsbjax.numerics.ridge import Ridge
 
 
-class LinearUCB(Learner):
+class LinearUCB(Published):
     """Plays the x that maximises xᵀθ̂ + β·width(x), for a ridge estimate θ̂.
 
     It plays finitely many arms, or a whole ball, over which the maximum is exact.
@@ -36,17 +36,19 @@ class LinearUCB(Learner):
         noise_std: R, the sub-Gaussian scale of the noise (a standard deviation, not a variance).
         reg: λ, the ridge penalty. Forgetting never erodes it.
         delta: δ, the probability that the confidence set fails.
-        theta_norm: S, a bound on ‖θ‖.
-        arm_norm: L, a bound on ‖x‖.
+        theta_norm: S, a bound on ‖θ‖. Left out, it is the environment's, or 1 if none is declared.
+        arm_norm: L, a bound on ‖x‖. Left out, it is found in the same way.
         radius_scale: multiplies β. The papers' guarantees need 1; less often does better.
     """
 
     noise_std: Scalar = setting(NON_NEGATIVE, kw_only=True)
     reg: Scalar = setting(POSITIVE, default=1.0, kw_only=True)
     delta: Scalar = setting(PROBABILITY, default=0.01, kw_only=True)
-    theta_norm: Scalar = setting(NON_NEGATIVE, default=1.0, kw_only=True)
-    arm_norm: Scalar = setting(POSITIVE, default=1.0, kw_only=True)
+    theta_norm: Scalar = assumed(1.0, NON_NEGATIVE, attribute("theta_norm"), kw_only=True)
+    arm_norm: Scalar = assumed(1.0, POSITIVE, attribute("arm_norm"), kw_only=True)
     radius_scale: Scalar = setting(NON_NEGATIVE, default=1.0, kw_only=True)
+
+    _memory: ClassVar[str | None] = None  # The setting that `rule` decides.
 
     @classmethod
     def tuned(cls, env: Environment, rule: Rule = "original", **overrides: Any) -> Self:
@@ -58,7 +60,14 @@ class LinearUCB(Learner):
         require_rule(rule)
         names = {"noise_std", "theta_norm", "arm_norm"} - overrides.keys()
         settings = {name: declared(env, name) for name in sorted(names)} | overrides
-        return cls(**cls._with_memory(env, rule, settings))
+        learner = cls(**cls._with_memory(env, rule, settings))
+        return learner._recorded(overrides, {} if rule == "original" else {"rule": rule})
+
+    def _departures(self) -> dict[str, Any]:
+        found = super()._departures()
+        if self._memory is None or self._memory in found:
+            found.pop("rule", None)
+        return found
 
     @classmethod
     def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:

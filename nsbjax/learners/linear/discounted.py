@@ -1,6 +1,6 @@
 """What the learners that discount the past share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import FRACTION, Range, require
@@ -20,19 +20,31 @@ class Discounted(LinearUCB):
 
     Attributes:
         discount: γ. It is stored as `forgetting`, 1 − γ, which float32 holds far more accurately.
+        forgetting: may be given in place of `discount`, which otherwise sets it.
     """
 
     forgetting: Scalar = setting(_FORGETTING)
 
-    def __init__(self, discount: Scalar, **settings: Any) -> None:
+    _memory: ClassVar[str | None] = "discount"
+
+    def __init__(
+        self, discount: Scalar = None, *, forgetting: Scalar = None, **settings: Any
+    ) -> None:
         super().__init__(**settings)
-        self.forgetting = self._complement(discount)
+        # `dataclasses.replace` passes the old `forgetting`, with or without a new `discount`.
+        unchanged = discount is None and forgetting is not None
+        self.forgetting = forgetting if unchanged else self._complement(discount)
 
     @property
     def discount(self) -> Scalar:
         if is_sweep(self.forgetting):
             return Sweep(1 - self.forgetting.values, self.forgetting.axis)
         return 1 - self.forgetting
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        del settings["forgetting"]
+        return {"discount": self.discount} | settings
 
     def swept(self, name: str, sweep: Sweep) -> Self:
         if name == "discount":

@@ -1,6 +1,6 @@
 """What the learners that restart at fixed intervals share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 
@@ -21,6 +21,8 @@ class Restarted(LinearUCB):
     """
 
     epoch: Scalar = setting(COUNT)
+
+    _memory: ClassVar[str | None] = "epoch"
 
     @classmethod
     def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:

@@ -6,14 +6,17 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.defaults import AssumedNumber
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE
-from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.settings import Scalar, assumed, setting
 from nsbjax.core.vectors import dot
-from nsbjax.learners.linear.tuning import Rule, reward_bound
+from nsbjax.learners.linear.tuning import Rule, declared_reward_bound, reward_bound
 from nsbjax.learners.linear.weight import WeightState, WeightUCB
 from nsbjax.numerics.draws import key_apart, normal, unit_vectors
 from nsbjax.numerics.ellipsoid import unit
+
+_PERTURBATION, _SPREAD = AssumedNumber(1.0), 0.4
 
 
 class DLinTS(WeightUCB):
@@ -24,18 +27,20 @@ class DLinTS(WeightUCB):
     with `WeightUCB`'s θ̂, V and G₂. The authors' code also plays its first d rounds at random.
 
     Attributes:
-        perturbation: a, which `radius_scale` multiplies. `.tuned` sets it to the bound on a mean
-            reward: on the usual problems that is 1, as in the authors' code. It has no confidence
-            radius, so `noise_std`, `delta` and the two norms do not change its play.
+        perturbation: a, which `radius_scale` multiplies. Left out, it is the environment's bound
+            on a mean reward: on the usual problems that is 1, as in the authors' code. It has no
+            confidence radius, so `noise_std`, `delta` and the two norms do not change its play.
 
     >>> import nsbjax as nsb
     >>> nsb.DLinTS.tuned(nsb.scenarios.abrupt()).perturbation
     1.0
     """
 
-    perturbation: Scalar = setting(NON_NEGATIVE)
+    perturbation: Scalar = assumed(_PERTURBATION, NON_NEGATIVE, declared_reward_bound)
 
-    def __init__(self, discount: Scalar, *, perturbation: Scalar = 1.0, **settings: Any) -> None:
+    def __init__(
+        self, discount: Scalar = None, *, perturbation: Scalar = _PERTURBATION, **settings: Any
+    ) -> None:
         super().__init__(discount, **settings)
         self.perturbation = perturbation
 
@@ -73,9 +78,11 @@ class DRandLinUCB(WeightUCB):
     0.4
     """
 
-    spread: Scalar = setting(NON_NEGATIVE)
+    spread: Scalar = setting(NON_NEGATIVE, default=_SPREAD)
 
-    def __init__(self, discount: Scalar, *, spread: Scalar = 0.4, **settings: Any) -> None:
+    def __init__(
+        self, discount: Scalar = None, *, spread: Scalar = _SPREAD, **settings: Any
+    ) -> None:
         super().__init__(discount, **settings)
         self.spread = spread
 

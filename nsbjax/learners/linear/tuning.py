@@ -1,9 +1,10 @@
 """How long to remember, given the horizon T, the dimension d and the path length P."""
 
 import math
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from nsbjax.core.environment import Environment, declared
+from nsbjax.core.settings import is_known
 
 Rule = Literal["original", "corrected"]
 
@@ -30,12 +31,19 @@ def discount_factor(env: Environment, rule: Rule) -> float:
     return max(1 - drift ** (2 / 3 if rule == "original" else 1 / 2), 1 / (env.horizon + 1))
 
 
-def reward_bound(env: Environment) -> float:
-    """A bound on the size of a mean reward: as declared, or else the loss's, or else L·S."""
+def declared_reward_bound(env: Environment) -> Any:
+    """A bound on the size of a mean reward: as declared, or the loss's, or L·S, or else None."""
     for name in ("reward_bound", "loss_bound"):
-        if hasattr(env, name):
-            return declared(env, name)
-    return declared(env, "arm_norm") * declared(env, "theta_norm")
+        if (bound := getattr(env, name, None)) is not None:
+            return bound
+    arm_norm, theta_norm = getattr(env, "arm_norm", None), getattr(env, "theta_norm", None)
+    return None if arm_norm is None or theta_norm is None else arm_norm * theta_norm
+
+
+def reward_bound(env: Environment) -> float:
+    """The same for a tuning formula, which cannot do without it."""
+    bound = declared_reward_bound(env) if is_known(env) else None
+    return declared(env, "arm_norm") * declared(env, "theta_norm") if bound is None else bound
 
 
 def block_length(env: Environment) -> int:

@@ -1,6 +1,6 @@
 """What the learners with a sliding window share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class Windowed(LinearUCB):
 
     window: Scalar = setting(COUNT)
     capacity: int = setting(COUNT, static=True, default=None)
+
+    _memory: ClassVar[str | None] = "window"
 
     def __post_init__(self) -> None:
         self.capacity = capacity_for(self, "window")

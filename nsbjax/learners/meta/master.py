@@ -85,11 +85,14 @@ class Master(Wrapper):
             logarithm = math.log(env.horizon / delta)
             rho = 4 * declared(env, "dim") * logarithm * (reward_bound(env) or 1.0)
             own["threshold"] = 6 * (math.log2(env.horizon) + 1) * logarithm * rho
-        return cls(learner, **{"horizon": env.horizon} | own)
+        return cls(learner, **{"horizon": env.horizon} | own)._recorded(overrides)
 
-    @property
-    def label(self) -> str:
-        return super().label + ("" if hasattr(self.learner, "optimism") else " (no tests)")
+    def _departures(self) -> dict[str, Any]:
+        return super()._departures() if hasattr(self.learner, "optimism") else {"no tests": True}
+
+    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
+        keywords.pop("no tests", None)
+        return super()._retuned(env, keywords)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

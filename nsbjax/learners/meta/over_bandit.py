@@ -1,6 +1,7 @@
 """Bandits-over-Bandits: EXP3 chooses a learner's settings, a block of rounds at a time."""
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -110,7 +111,10 @@ class BanditOverBandit(Wrapper):
         count, blocks = _count(settings["candidates"]), math.ceil(env.horizon / settings["block"])
         _refuse_chosen(overrides.keys() & settings["candidates"].keys())
         rate = math.sqrt(count * math.log(max(count, 2)) / ((math.e - 1) * blocks))
-        return cls(**{"exploration": min(1.0, rate)} | settings)
+        return cls(**{"exploration": min(1.0, rate)} | settings)._recorded(overrides)
+
+    def _overridden(self) -> Collection[str]:
+        return ["discount" if name == "forgetting" else name for name in self.candidates]
 
     def swept(self, name: str, sweep: Sweep) -> Self:
         _refuse_chosen({"forgetting" if name == "discount" else name} & self.candidates.keys())

@@ -1,6 +1,7 @@
 """What the wrappers share."""
 
 import dataclasses
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import equinox as eqx
@@ -9,16 +10,17 @@ import numpy as np
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
-from nsbjax.core.settings import Sweep
+from nsbjax.core.settings import Sweep, public_fields
 from nsbjax.learners.convex import TewaSE
 from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import StaticUCB
+from nsbjax.learners.published import Published, judged_on, labels_of
 from nsbjax.numerics.draws import key_apart
 
 _NO_DRIFT = {"path_length": 0.0, "variation": 0.0, "segments": 1, "change_points": np.zeros(0, int)}
 
 
-class Wrapper(Learner):
+class Wrapper(Published):
     """Runs `learner`. A grid over a setting that the wrapper lacks varies the learner's."""
 
     learner: Learner
@@ -30,9 +32,25 @@ class Wrapper(Learner):
                 f"got {self.learner!r}"
             )
 
-    @property
-    def label(self) -> str:
-        return f"{type(self).__name__}({self.learner.label})"
+    def _title(self, peers: Sequence[Self], omit: Collection[str]) -> str:
+        inner = labels_of([peer.learner for peer in peers], {*omit, *self._overridden()})
+        return f"{type(self).__name__}({' or '.join(inner)})"
+
+    def _overridden(self) -> Collection[str]:
+        """The learner's settings that the wrapper replaces."""
+        return ()
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in super()._settings().items() if name != "learner"}
+
+    def _judged_on(self, env: Environment) -> Self:
+        judged = super()._judged_on(env)
+        if isinstance(self.learner, Published) and self.learner._tuning.chosen is not None:
+            return judged  # It may have been tuned with or without the drift.
+        return judged._with(learner=judged_on(self.learner, env))
+
+    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
+        return super()._retuned(env, keywords | {"learner": self.learner})
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self.learner.check_problem(actions, horizon)
@@ -48,7 +66,7 @@ class Wrapper(Learner):
 
     @classmethod
     def _field_names(cls) -> set[str]:
-        return {field.name for field in dataclasses.fields(cls)}
+        return {field.name for field in public_fields(cls)}
 
     @classmethod
     def _split(
@@ -68,8 +86,11 @@ class Wrapper(Learner):
         rest = {name: value for name, value in overrides.items() if name not in own}
         if isinstance(learner, type) and hasattr(learner, "tuned"):
             fields = {field.name for field in dataclasses.fields(learner)}
-            rest = {name: defaults[name] for name in defaults.keys() & fields} | rest
-            return learner.tuned(_WithoutDrift(env), **rest), own
+            ours = {name: defaults[name] for name in defaults.keys() & fields}
+            made = learner.tuned(_WithoutDrift(env), **ours | rest)
+            if isinstance(made, Published):  # The wrapper's paper asks for `ours`.
+                made = made._recorded(rest)
+            return made, own
         if not isinstance(learner, Learner):
             raise ValueError(
                 f"{cls.__name__}.tuned: learner must be a learner, or a class of learner that has "

@@ -1,6 +1,6 @@
 """The best fixed action in hindsight."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -9,18 +9,18 @@ import numpy as np
 
 from nsbjax.core.actions import Arms, ConvexSet
 from nsbjax.core.environment import Environment, declared
-from nsbjax.core.learner import Learner
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import VECTOR, finite
-from nsbjax.core.settings import setting, values_of
+from nsbjax.core.settings import assumed_link, bookkeeping, setting, values_of
 from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.learners.published import Published
 from nsbjax.numerics.bodies import farthest_along
 from nsbjax.numerics.minimum import minimise, steps_needed
 
 _TOLERANCE = 1e-12
 
 
-class BestFixedAction(Learner):
+class BestFixedAction(Published):
     """The action with the best mean reward over the whole horizon: an oracle that cannot move.
 
     Its regret is the part of dynamic regret that no stationary learner can avoid. Where the arms
@@ -29,7 +29,7 @@ class BestFixedAction(Learner):
     Attributes:
         points: [n, d], values of θ. It plays the arm that maximises Σ share·μ(xᵀθ).
         shares: [n], the weights of the points.
-        link: μ.
+        link: μ. Left out, it is the environment's, or "identity" if none is declared.
         is_action: the one point is the action itself, and it plays the nearest on offer. A ball or
             a box needs this.
 
@@ -40,30 +40,36 @@ class BestFixedAction(Learner):
 
     points: Any = setting(finite("an [n, d] array of finite numbers", ndim=2))
     shares: Any = setting(VECTOR, default=(1.0,))
-    link: LinkLike = eqx.field(default="identity", static=True)
+    link: LinkLike = assumed_link("identity")
     is_action: bool = eqx.field(default=False, static=True)
+    _link_assumed: bool = bookkeeping(False, init=False)
+
+    _from_problem: ClassVar[tuple[str, ...]] = ("shares", "is_action")
 
     @classmethod
     def tuned(cls, env: Environment, **overrides: Any) -> Self:
         """From `env`'s `best_action` if it declares one, and else from all of its rounds."""
         declared(env, "horizon")
-        if "points" in overrides:
-            return cls(**overrides)
+        link = getattr(env, "link", "identity")
+        found = {} if "points" in overrides else cls._in_hindsight(env, link)
+        return cls(**{"link": link} | found | overrides)._recorded(overrides)
+
+    @staticmethod
+    def _in_hindsight(env: Environment, link: LinkLike) -> dict[str, Any]:
         if not isinstance(env, Environment):
             raise ValueError(
                 "BestFixedAction.tuned needs every action's reward, which "
                 f"{type(env).__name__} does not have"
             )
         actions = jax.eval_shape(lambda: env.actions(env.init(jax.random.key(0))))
-        link = getattr(env, "link", "identity")
         action = getattr(env, "best_action", None)
         if action is not None or isinstance(actions, ConvexSet):
             action = _best_point(env, actions.dim) if action is None else np.asarray(action)
-            return cls(action[None], is_action=True, **overrides)
+            return {"points": action[None], "is_action": True}
         if link != "identity" and getattr(env, "fixed_arms", False):
             thetas, shares = declared(env, "theta_shares")
-            return cls(thetas, **{"shares": shares, "link": link} | overrides)
-        return cls(np.asarray(declared(env, "mean_theta"))[None], **overrides)
+            return {"points": thetas, "shares": shares}
+        return {"points": np.asarray(declared(env, "mean_theta"))[None]}
 
     def check(self) -> None:
         link_of(self.link, "BestFixedAction")

@@ -8,6 +8,9 @@ import jax
 import numpy as np
 
 from nsbjax.core.learner import Learner
+from nsbjax.core.wording import with_settings
+from nsbjax.learners.published import judged_on, labels_of
+from nsbjax.simulation.assumptions import with_declared
 from nsbjax.simulation.grid import at_point, axes_of, grid
 from nsbjax.studies.definition.catalogue import Catalogue
 from nsbjax.studies.definition.entries import distinct_names, entries, require_distinct
@@ -50,7 +53,7 @@ class Contender:
             raise (recipe.place / "use").error(
                 f"must make one nsbjax.Learner, without nsbjax.grid; got {type(learner).__name__}"
             )
-        return learner
+        return with_declared(learner, scenario.env)
 
     def parts(self, scenario: Scenario) -> dict[PartKey, Learner]:
         """The whole grid, in as few calls of `nsbjax.grid` as can hold it."""
@@ -128,25 +131,36 @@ def _unnamed(
     axes = parse_grid(table.get("grid", {}), place / "grid", recipe)
     if "only" in table:
         given, at = table["only"], place / "only"
-        known = dict.fromkeys(name for s in scenarios for name in (s.family, s.name))
+        known = dict.fromkeys(name for s in scenarios for name in (s.family, s.name, s.use))
         listed = [given] if isinstance(given, str) else typed(given, list, at)
         only = {one_of(name, known, "scenario", at) for name in listed}
         if not only:
             raise at.error("must name at least one scenario")
-        scenarios = [s for s in scenarios if only & {s.family, s.name}]
+        exact = {name for s in scenarios for name in (s.family, s.name)}
+        scenarios = [s for s in scenarios if only & {s.family, s.name} or s.use in only - exact]
     return Contender("", recipe, axes, scenarios)
 
 
 def _label(contender: Contender, variants: list[Axis]) -> str:
-    """The learner's own label, unless a grid or its variants could make that one wrong."""
-    scenario, axes = contender.scenarios[0], contender.axes + variants
+    """A label that is true on every scenario, and at every point of the grid and the variants."""
+    axes, recipe = contender.axes + variants, contender.recipe
     wider = dataclasses.replace(contender, axes=axes)
     points = [(0,) * len(axes)]
     for i, axis in enumerate(axes):
         others = range(1, len(axis.values)) if not axis.numeric else []
         points += [(*points[0][:i], j, *points[0][i + 1 :]) for j in others]
-    labels = {wider.single(scenario, point).label for point in points}
-    label = labels.pop() if len(labels) == 1 else contender.recipe.name
+    varied = {axis.name.rpartition(".")[2] for axis in axes}
+
+    def label_at(point: tuple[int, ...]) -> str:
+        learners = [wider.single(scenario, point) for scenario in contender.scenarios]
+        if not recipe.is_tuned_throughout:
+            envs = (scenario.env for scenario in contender.scenarios)
+            learners = list(map(judged_on, learners, envs))
+        return " or ".join(labels_of(learners, omit=varied))
+
+    label, *others = dict.fromkeys(map(label_at, points))
+    if others:
+        label = with_settings(recipe.name, recipe.brief_settings())
     return f"{label} (tuned)" if contender.axes else label
 
 

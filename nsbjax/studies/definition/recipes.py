@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack, get_args, get_origin
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
-from nsbjax.core.settings import Settings
+from nsbjax.core.settings import Settings, public_fields
 from nsbjax.learners import convex
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.simulation.grid import at_point, grid
@@ -19,7 +19,7 @@ from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import explained
 from nsbjax.studies.definition.values import one_of, typed
 from nsbjax.studies.errors import StudyError, suggestion
-from nsbjax.studies.naming import written
+from nsbjax.studies.naming import brief_part, called, non_default, written
 
 _PATH_KEY = re.compile(r"(.*_)?(path|file)")
 _USER_NAME = re.compile(r".+\.py:\w+")
@@ -166,6 +166,18 @@ class Recipe:
     def name(self) -> str:
         return written(self.target if callable(self.target) else type(self.target))
 
+    @property
+    def is_tuned_throughout(self) -> bool:
+        """Whether its learner, and any inside it, comes from `.tuned` on each scenario."""
+        inner = self.settings.get(_INNER)
+        nested = inner.is_tuned_throughout if isinstance(inner, Recipe) else True
+        return self.tuned and nested and not isinstance(inner, Learner)
+
+    def brief_settings(self) -> dict[str, str | None]:
+        """Those that are not at their defaults, as a name shows them."""
+        target = self.target if callable(self.target) else lambda: None
+        return {key: _brief(value) for key, value in non_default(target, self.settings).items()}
+
     @functools.cached_property
     def _parameters(self) -> dict[str, type | None]:
         """The keywords that it takes, with their types where simple. "**" stands for any other."""
@@ -180,14 +192,18 @@ def _parameters_of(target: Any, tuned: bool) -> dict[str, type | None]:
     found: dict[str, Any] = {}
     parameters = _signature(target.__init__)[1:] if is_a(Settings, target) else _signature(target)
     if is_a(Settings, target):
-        found = {field.name: field.type for field in dataclasses.fields(target)}
+        found = {field.name: field.type for field in public_fields(target)}
     for parameter in parameters + (_signature(target.tuned)[1:] if tuned else []):
         if get_origin(parameter.annotation) is Unpack:
             found |= get_args(parameter.annotation)[0].__annotations__
         else:
             any_other = parameter.kind is parameter.VAR_KEYWORD
             found["**" if any_other else parameter.name] = parameter.annotation
-    return {key: _SIMPLE_TYPES.get(_hashable(annotation)) for key, annotation in found.items()}
+    return {
+        key: _SIMPLE_TYPES.get(_hashable(annotation))
+        for key, annotation in found.items()
+        if key != "_tuning"
+    }
 
 
 def _signature(function: Any) -> list[inspect.Parameter]:
@@ -196,6 +212,12 @@ def _signature(function: Any) -> list[inspect.Parameter]:
 
 def _hashable(annotation: Any) -> Any:
     return annotation if isinstance(annotation, type | str) else None
+
+
+def _brief(value: Any) -> str | None:
+    if isinstance(value, Recipe):
+        return called(value.name, value.brief_settings())
+    return brief_part(value)
 
 
 def _built(value: Any, env: Environment | None, context: str) -> Any:

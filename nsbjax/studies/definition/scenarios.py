@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any
@@ -23,6 +24,7 @@ from nsbjax.studies.definition.grids import (
 )
 from nsbjax.studies.definition.limits import MAX_SCENARIOS, require_at_most
 from nsbjax.studies.definition.recipes import Recipe
+from nsbjax.studies.definition.scenario_names import default_names
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.values import in_range, one_of, typed, with_keys
 from nsbjax.studies.errors import suggestion
@@ -43,10 +45,19 @@ class Scaling:
         place = self.place / "theory"
         if not isinstance(self.theory, dict):
             return dict.fromkeys(learners, _exponent(self.theory, place))
-        return {
-            one_of(name, learners, "learner", place / name): _exponent(value, place / name)
-            for name, value in self.theory.items()
-        }
+        found = {}
+        for key, value in self.theory.items():
+            # A bare name that no learner has stands for all that add their settings to it.
+            meant = [] if key in learners else [n for n in learners if _is_variant(n, key)]
+            for name in meant or [one_of(key, learners, "learner", place / key)]:
+                found[name] = _exponent(self.theory.get(name, value), place / key)
+        return found
+
+
+def _is_variant(name: str, of: str) -> bool:
+    """Whether `name` is `of` with more settings, as "A (b, c=1)" is of "A" and of "A (b)"."""
+    wanted, words = (re.findall(r"[^\s(),]+", text) for text in (of, name))
+    return wanted[:1] == words[:1] and "(" in name and set(wanted) <= set(words)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,6 +68,7 @@ class Scenario:
     settings: dict[str, Any]  # Its point in the entry's grid.
     scaling: Scaling | None
     scale: float  # The value of `scaling.against`.
+    use: str = ""  # The entry's name before any settings, which `only` also takes.
 
 
 def read_scenarios(
@@ -74,11 +86,12 @@ def read_scenarios(
         for (table, _), recipe in zip(tables, recipes, strict=True)
     ]
     require_at_most(sum(map(count_points, grids)), MAX_SCENARIOS, "scenarios", place / "scenarios")
-    families = distinct_names([recipe.name for recipe in recipes], tables, _RESERVED)
+    for recipe, axes in zip(recipes, grids, strict=True):
+        require_unset(axes, recipe.settings)
+    families = distinct_names(default_names(recipes, grids), tables, _RESERVED)
 
     scenarios, places = [], []
     for (table, at), recipe, axes, family in zip(tables, recipes, grids, families, strict=True):
-        require_unset(axes, recipe.settings)
         scaling = _scaling(table["scaling"], axes, at / "scaling") if "scaling" in table else None
         if forced_horizon:
             if not recipe.takes("horizon"):
@@ -110,7 +123,8 @@ def _members(
                 f"must make one nsbjax.Environment, without nsbjax.grid; got {type(env).__name__}"
             )
         scale = _scale(env, settings, scaling) if scaling else math.nan
-        yield Scenario(qualified(family, settings), env, family, settings, scaling, scale)
+        name = qualified(family, settings)
+        yield Scenario(name, env, family, settings, scaling, scale, recipe.name)
 
 
 def _shrunk(axis: Axis, horizon: int) -> Axis:

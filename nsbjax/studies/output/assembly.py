@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import xarray as xr
 
-from nsbjax.core.settings import Settings
+from nsbjax.core.settings import Settings, public_fields
 from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.definition.grids import settings_at
 from nsbjax.studies.definition.scenarios import Scenario
@@ -160,7 +160,7 @@ def _variable(results: Any, name: str, dimensions: tuple[str, ...], block: tuple
 
 def _described(value: Any) -> Any:
     if isinstance(value, Settings):
-        fields = {f.name: _described(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = {f.name: _described(getattr(value, f.name)) for f in public_fields(value)}
         return {"use": type(value).__name__} | fields
     if isinstance(value, dict):
         return {str(key): _described(item) for key, item in value.items()}

@@ -1,0 +1,153 @@
+"""A learner from a paper, whose label says how it departs from that paper."""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import numpy as np
+
+from nsbjax.core.defaults import Assumed
+from nsbjax.core.environment import Environment
+from nsbjax.core.learner import Learner
+from nsbjax.core.ranges import as_numbers, is_traced
+from nsbjax.core.settings import bookkeeping, public_fields, values_of
+from nsbjax.core.wording import brief, with_settings
+
+_SIZES = ("horizon", "capacity")  # They make room, and are no choice of algorithm.
+
+
+class Tuning(eqx.Module):
+    """What `.tuned` did. It changes only a label, so all are equal and share their compiled code.
+
+    Attributes:
+        chosen: a fingerprint of each setting that the paper's formulas gave. None without `.tuned`.
+        keywords: those of its arguments that are not settings, such as `rule`.
+    """
+
+    chosen: tuple[tuple[str, str | None], ...] | None = eqx.field(static=True, default=None)
+    keywords: tuple[tuple[str, Any], ...] = eqx.field(static=True, default=())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tuning)
+
+    def __hash__(self) -> int:
+        return 0
+
+
+class Published(Learner):
+    """Its `label` is the paper's name for it, and then each setting that is not the paper's.
+
+    A setting that a paper takes from the problem, such as an epoch or a bound, is judged against
+    what `.tuned` chose. A learner made by its constructor has no problem to be judged on, so its
+    label leaves those out, until a study gives it one.
+    """
+
+    _tuning: Tuning = bookkeeping(Tuning())
+
+    _from_problem: ClassVar[tuple[str, ...]] = ()  # Settings whose default is not the paper's.
+
+    @property
+    def label(self) -> str:
+        return _label([self], ())
+
+    def _title(self, peers: Sequence[Self], omit: Collection[str]) -> str:
+        """What comes before the departures in the label that it shares with `peers`."""
+        return self._name
+
+    @property
+    def _name(self) -> str:
+        """A class's `name` is how its paper writes it. A subclass is not that algorithm."""
+        return self.name if "name" in vars(type(self)) else type(self).__name__  # type: ignore[attr-defined]
+
+    def _settings(self) -> dict[str, Any]:
+        """Under the names that the constructor has for them."""
+        names = [field.name for field in public_fields(self) if field.name not in _SIZES]
+        return {name: getattr(self, name) for name in names}
+
+    def _departures(self) -> dict[str, Any]:
+        chosen, fixed = dict(self._tuning.chosen or ()), self._fixed_by_paper()
+
+        def departs(name: str, value: Any) -> bool:
+            if isinstance(value, Assumed) or is_traced(value):
+                return False
+            if name in chosen:
+                return _fingerprint(value) != chosen[name]
+            if name in fixed:
+                return _fingerprint(value) != _fingerprint(fixed[name])
+            return self._tuning.chosen is not None
+
+        found = {name: value for name, value in self._settings().items() if departs(name, value)}
+        return found | dict(self._tuning.keywords)
+
+    def _fixed_by_paper(self) -> dict[str, Any]:
+        """The settings that are the same on every problem."""
+        return {
+            field.name: field.default
+            for field in public_fields(self)
+            if field.default is not dataclasses.MISSING
+            and not isinstance(field.default, Assumed)
+            and field.name not in self._from_problem
+        }
+
+    def _recorded(self, given: Collection[str], keywords: Mapping[str, Any] | None = None) -> Self:
+        """The end of every `.tuned`: notes that it chose all the settings but those `given`."""
+        settings = self._settings().items()
+        chosen = tuple((name, _fingerprint(value)) for name, value in settings if name not in given)
+        noted = tuple((name, np.asarray(value).item()) for name, value in (keywords or {}).items())
+        return self._with(_tuning=Tuning(chosen, self._tuning.keywords + noted))
+
+    def _judged_on(self, env: Environment) -> Self:
+        """The same learner, whose departures are from the paper's settings for `env`."""
+        keywords = dict(self._tuning.keywords)
+        known = {name: value for name, value in self._departures().items() if name not in keywords}
+        try:
+            chosen = self._retuned(env, known | keywords)._tuning.chosen
+        except (TypeError, ValueError):  # The paper has no settings for this problem.
+            chosen = self._tuning.chosen or ()
+        return self._with(_tuning=Tuning(chosen, self._tuning.keywords))
+
+    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
+        return self.tuned(env, **keywords)  # type: ignore[attr-defined]
+
+
+def _is_labelled_by_us(learner: Learner) -> bool:
+    """Otherwise its label is the user's own, and is left as it is."""
+    return isinstance(learner, Published) and type(learner).label is Published.label
+
+
+def judged_on(learner: Any, env: Environment) -> Learner:
+    return learner._judged_on(env) if _is_labelled_by_us(learner) else learner
+
+
+def labels_of(learners: Sequence[Any], omit: Collection[str] = ()) -> list[str]:
+    """For each kind among `learners`, a label that is true of all. It is silent on `omit`."""
+    kinds: dict[str, list[Published]] = {}
+    for learner in filter(_is_labelled_by_us, learners):
+        kinds.setdefault(learner._name, []).append(learner)
+    own = (learner.label for learner in learners if not _is_labelled_by_us(learner))
+    return [*(_label(peers, omit) for peers in kinds.values()), *dict.fromkeys(own)]
+
+
+def _label(peers: Sequence[Published], omit: Collection[str]) -> str:
+    departures = [peer._departures() for peer in peers]
+    names = dict.fromkeys(name for found in departures for name in found if name not in omit)
+    values = [peer._settings() | found for peer, found in zip(peers, departures, strict=True)]
+    texts = {name: {brief(values_of(each.get(name))) for each in values} for name in names}
+    shown = {name: text.pop() if len(text) == 1 else None for name, text in texts.items()}
+    flags_first = dict(sorted(shown.items(), key=lambda item: item[1] != "true"))
+    return with_settings(peers[0]._title(peers, omit), flags_first)
+
+
+def _fingerprint(value: Any) -> str | None:
+    """Equal for values that are equal in float32, and small for a large array."""
+    if is_traced(value):
+        return None
+    if isinstance(value, dict):
+        return repr({name: _fingerprint(value[name]) for name in sorted(value)})
+    numbers = as_numbers(values_of(value))
+    if numbers is None:
+        return brief(value)
+    with np.errstate(over="ignore"):
+        return hashlib.sha256(numbers.astype(np.float32).tobytes()).hexdigest()[:12]
