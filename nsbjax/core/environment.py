@@ -50,12 +50,15 @@ class Environment(Settings):
 
 def declared(env: Any, name: str, advice: str = "use a learner made for such a problem") -> Any:
     """What `env` declares under `name`, for a tuning formula on the host."""
-    owner = type(inspect.unwrap(env)).__name__  # Of the problem itself, not of a view of it.
+    problem = inspect.unwrap(env)  # Itself, and not a view of it.
+    owner = type(problem).__name__
     if not is_known(env):
         raise ValueError(
             f".tuned needs one {owner} with known values, not a grid or a traced one: "
             "tune first, outside jit"
         )
+    if name in getattr(problem, "_worked_out", ()):  # The code that gave it may have changed.
+        problem.check()
     value = getattr(env, name, None)
     if value is None:
         raise ValueError(

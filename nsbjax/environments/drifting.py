@@ -1,7 +1,7 @@
 """What environments that follow a path share."""
 
 import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
@@ -10,7 +10,8 @@ import numpy as np
 from nsbjax.core.defaults import DerivedNumber, is_given
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE, require
-from nsbjax.core.settings import Scalar, Sweep, setting
+from nsbjax.core.settings import Scalar, Sweep, is_known, setting
+from nsbjax.core.tracing import is_ours
 from nsbjax.environments.noise import Gaussian, Noise
 from nsbjax.environments.paths import Path
 
@@ -27,6 +28,7 @@ class Drifting(Environment):
     path: Path
     noise_std: Scalar = setting(NON_NEGATIVE)
     noise: Noise = eqx.field(default_factory=Gaussian, kw_only=True)
+    _worked_out: ClassVar[tuple[str, ...]] = ("noise_std",)  # Once, and perhaps from users' code.
 
     def __post_init__(self) -> None:
         self._check_parts()
@@ -42,6 +44,18 @@ class Drifting(Environment):
     def check(self) -> None:
         self._check_parts()
         self.path.check_horizon(self.horizon)
+        if self.noise.sets_own_std and self.noise_std is not None:
+            self._require_same_std()
+
+    def _require_same_std(self) -> None:
+        """It was worked out once, and may come from a user's formula or link."""
+        if is_ours(self) or not is_known(self):
+            return
+        if not math.isclose(self.noise_std, own := self.noise.own_std(self), rel_tol=1e-5):
+            raise ValueError(
+                f"{self._std_is_fixed()}, which is {own:g} and not {self.noise_std:g}. Leave it "
+                "out, or, if the means have changed since the environment was made, make it again"
+            )
 
     def _check_parts(self) -> None:
         for name, kind, example in (
@@ -70,17 +84,21 @@ class Drifting(Environment):
         return self.path.dim
 
     @property
+    def _drift(self) -> Path:
+        """The path that the measures of drift are of."""
+        return self.path
+
+    @property
     def path_length(self) -> float:
         """P, the distance that the path covers within the horizon."""
-        return self.path.length(self.horizon)
+        return self._drift.length(self.horizon)
 
     @property
     def change_points(self) -> np.ndarray | None:
         """The first round of each new piece, or None if the path moves in every round."""
-        return self.path.changes(self.horizon)
+        return self._drift.changes(self.horizon)
 
     @property
     def segments(self) -> int:
         """S, the number of constant pieces."""
-        changes = self.change_points
-        return self.horizon if changes is None else len(changes) + 1
+        return self._drift.piece_count(self.horizon)

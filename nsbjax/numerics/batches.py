@@ -7,28 +7,31 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from nsbjax.core.tracing import traced
+
 _SIZES = (8, 256, 4096, 65536)
 
 
 def map_rows(function: Callable[..., Any], shared: Any, *rows: Any, most: int = 4096) -> Any:
     """`function(shared, *row)` for each row of the pytrees `rows`, as NumPy arrays.
 
-    At most `most` rows are worked on at once. `function` is compiled once for each batch size, so
-    it must be the same object from call to call.
+    At most `most` rows are worked on at once. The user's code in `shared` runs as it is now.
     """
     count = next(map(len, jax.tree.leaves(rows)), 1)  # A world that never changes may be empty.
     size = max(1, min(most, next((size for size in _SIZES if size >= count), _SIZES[-1])))
-    results = []
+
+    def batch_from(start: int) -> Any:
+        index = np.minimum(np.arange(start, start + size), count - 1)
+        return _in_float64(jax.tree.map(lambda leaf: leaf[index], rows))
+
     with jax.enable_x64(True), jax.core.eval_context():
-        shared = jax.device_put(eqx.filter(_in_float64(shared), eqx.is_array)), shared
-        for start in range(0, count, size):
-            index = np.minimum(np.arange(start, start + size), count - 1)
-            batch = _in_float64(jax.tree.map(lambda leaf, i=index: leaf[i], rows))
-            results.append(_mapped(function, eqx.combine(*shared), batch, size))
+        shared = _in_float64(shared)
+        shared = eqx.combine(jax.device_put(eqx.filter(shared, eqx.is_array)), shared)
+        trace = traced(_mapped, function, shared, batch_from(0), size)
+        results = [trace(shared, batch_from(start)) for start in range(0, count, size)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
-@eqx.filter_jit
 def _mapped(function: Callable[..., Any], shared: Any, batch: Any, size: int) -> Any:
     return jax.vmap(lambda row: function(shared, *row), axis_size=size)(batch)
 

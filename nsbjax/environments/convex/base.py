@@ -56,12 +56,8 @@ class ConvexDrift(Drifting):
         return self.loss_bound  # type: ignore[attr-defined]
 
     @property
-    def path_length(self) -> float:
-        return self.optimum.length(self.horizon)
-
-    @property
-    def change_points(self) -> np.ndarray | None:
-        return self.optimum.changes(self.horizon)
+    def _drift(self) -> Path:
+        return self.optimum
 
     @property
     def variation(self) -> float:
@@ -70,12 +66,13 @@ class ConvexDrift(Drifting):
         Each maximum comes from a search (`extremes`). That is exact for quadratic, linear and
         logistic losses, and for absolute ones centred in the domain; for others it may fall short.
         """
-        starts, thetas = self.path.pieces(self.horizon)
-        if len(starts) == 1:
-            return 0.0
-        best = self.optimum.points(self.horizon)[starts]
-        hints = np.stack([best[:-1], best[1:]], axis=1)
-        return float(map_rows(_change, self, thetas[:-1], thetas[1:], hints).sum())
+        optimum, total = self.optimum, 0.0
+        for starts, thetas in self.path.piece_blocks(self.horizon):
+            if len(starts) > 1:
+                best = optimum.points_in(starts)
+                hints = np.stack([best[:-1], best[1:]], axis=1)
+                total += map_rows(_change, self, thetas[:-1], thetas[1:], hints).sum()
+        return float(total)
 
 
 def _change(env: ConvexDrift, before: jax.Array, after: jax.Array, hints: jax.Array) -> jax.Array:

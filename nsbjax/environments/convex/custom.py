@@ -3,7 +3,7 @@
 import functools
 import reprlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -13,9 +13,12 @@ import numpy as np
 from nsbjax.core.actions import ConvexSet
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, require
 from nsbjax.core.settings import Scalar, is_known, setting
+from nsbjax.core.tracing import is_ours, traced
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.convex.extremes import largest
 from nsbjax.environments.paths import Path, Piecewise, Trajectory
+from nsbjax.environments.paths.base import MAX_NUMBERS
+from nsbjax.environments.paths.mapped import Mapped
 from nsbjax.numerics import minimum
 from nsbjax.numerics.batches import map_rows
 
@@ -42,6 +45,9 @@ class ConvexBandit(ConvexDrift):
             beats stops the run.
         loss_bound: a bound on the size of the loss, for `.tuned`. Left out, it is searched for.
 
+    What was found here holds for the code as it was, so if the loss or the path later computes
+    something else, the environment must be made again.
+
     >>> from nsbjax import Box
     >>> from nsbjax.environments import Piecewise
     >>> env = ConvexBandit(
@@ -58,10 +64,12 @@ class ConvexBandit(ConvexDrift):
     loss: Callable[[jax.Array, jax.Array], Any] = eqx.field(static=True)
     minimiser: Any = None
     loss_bound: Scalar = setting(NON_NEGATIVE, default=None)
+    _searched_code: str | None = eqx.field(static=True, init=False, repr=False)
+    _worked_out: ClassVar[tuple[str, ...]] = ("noise_std", "loss_bound")
 
     def __post_init__(self) -> None:
         require("ConvexBandit: horizon", self.horizon, HORIZON)
-        self.horizon = int(self.horizon)
+        self.horizon, self._searched_code = int(self.horizon), None
         self.check()
         if not is_known((self.path, self.domain, self.minimiser)):
             if self.minimiser is None or self.loss_bound is None:
@@ -76,23 +84,37 @@ class ConvexBandit(ConvexDrift):
     def _examine(self) -> None:
         """Find what was left out, and test what was given."""
         problem = _Problem(self.loss, self.domain)
-        starts, thetas = self.path.pieces(self.horizon)
+        searches = self.minimiser is None or self.loss_bound is None
         if self.minimiser is None:
-            found = _minimisers(problem, starts, thetas)
-            dense = len(starts) == self.horizon
-            self.minimiser = Trajectory(found) if dense else Piecewise(found, starts[1:])
-        best = self._minimisers_at(starts, thetas)
+            self.minimiser = _minimisers(problem, self.path, self.horizon)
+        optimum = self.optimum
         if self.loss_bound is None:
-            sizes = map_rows(_size, problem, thetas, best)
-            _require_in_rounds(np.isfinite(sizes), starts, "loss must be finite on the domain")
-            self.loss_bound = float(sizes.max())
+            self.loss_bound = _largest_size(problem, self.path, optimum, self.horizon)
+        if searches and not is_ours((self.loss, self.path, self.minimiser)):
+            self._searched_code = self._code()
 
-        some = np.unique(np.linspace(0, len(starts) - 1, _SAMPLED).astype(int))
-        inside, bulge, gain = map_rows(_examined, problem, thetas[some], best[some])
+        rounds = _some_rounds(self.path, self.horizon)
+        thetas, best = self.path.points_in(rounds), optimum.points_in(rounds)
+        inside, bulge, gain = map_rows(_examined, problem, thetas, best)
         slack = _SLACK * self.loss_bound
-        _require_in_rounds(bulge <= slack, starts[some], "loss must be finite and convex in x")
-        _require_in_rounds(inside, starts[some], "minimiser must lie in the domain")
-        _require_in_rounds(gain <= slack, starts[some], "minimiser must minimise the loss")
+        _require_in_rounds(bulge <= slack, rounds, "loss must be finite and convex in x")
+        _require_in_rounds(inside, rounds, "minimiser must lie in the domain")
+        _require_in_rounds(gain <= slack, rounds, "minimiser must minimise the loss")
+
+    def _code(self) -> str:
+        """A digest of what the loss, the path and the minimiser compute, whatever their numbers."""
+        parts = jax.tree.map(_wide_type, (self.path, self.minimiser, np.zeros(self.dim), 0))
+        with jax.enable_x64(True):
+            return traced(_one_round, self.loss, *parts).fingerprint.digest
+
+    def _require_same_code(self) -> None:
+        if self._searched_code is None or not is_known(self.path):
+            return
+        if self._code() != self._searched_code:
+            raise ValueError(
+                "ConvexBandit: the loss, the path or something that they read has changed since "
+                "minimiser or loss_bound was found from them; make the environment again"
+            )
 
     def check(self) -> None:
         super().check()
@@ -117,6 +139,7 @@ class ConvexBandit(ConvexDrift):
             )
         if shape != x.shape:
             raise ValueError(f"ConvexBandit: minimiser must give shape {x.shape}; got {shape}")
+        self._require_same_code()
 
     def loss_at(self, x: jax.Array, theta: jax.Array) -> jax.Array:
         return jnp.asarray(self.loss(x, theta), float)
@@ -126,10 +149,10 @@ class ConvexBandit(ConvexDrift):
 
     @property
     def optimum(self) -> Path:
+        self._require_same_code()
         if isinstance(self.minimiser, Path):
             return self.minimiser
-        starts, thetas = self.path.pieces(self.horizon)
-        return Piecewise(self._minimisers_at(starts, thetas), starts[1:])
+        return Mapped(self.path, _called, self.minimiser, self.dim)
 
     def init(self, key: jax.Array) -> ConvexWorld:
         return self._world(jnp.int32(0))
@@ -151,11 +174,6 @@ class ConvexBandit(ConvexDrift):
             theta, self.minimiser.at(t) if is_path else _called(self.minimiser, theta)
         )
 
-    def _minimisers_at(self, rounds: np.ndarray, thetas: np.ndarray) -> np.ndarray:
-        if isinstance(self.minimiser, Path):
-            return map_rows(_point_at, self.minimiser, rounds.astype("i4"))
-        return map_rows(_called, self.minimiser, thetas)
-
 
 class _Problem(NamedTuple):
     loss: Callable[[jax.Array, jax.Array], Any]
@@ -169,25 +187,57 @@ def _called(minimiser: Callable[[jax.Array], Any], theta: jax.Array) -> jax.Arra
     return jnp.atleast_1d(jnp.asarray(minimiser(theta), float))
 
 
-def _point_at(path: Path, t: jax.Array) -> jax.Array:
-    return path.at(t)
+def _one_round(loss: Callable, path: Path, minimiser: Any, x: jax.Array, t: jax.Array) -> Any:
+    theta = path.at(t)
+    return loss(x, theta), minimiser.at(t) if isinstance(minimiser, Path) else minimiser(theta)
 
 
-def _minimisers(problem: _Problem, starts: np.ndarray, thetas: np.ndarray) -> np.ndarray:
-    dim = problem.domain.dim
-    work = len(thetas) * minimum.steps_needed(dim, _TOLERANCE) * 3 * dim**2
+def _wide_type(leaf: Any) -> Any:
+    """The same for a Python number and for an array of any precision."""
+    if not eqx.is_array_like(leaf):
+        return leaf
+    kinds = {"f": np.float64, "i": np.int32}
+    dtype = leaf.dtype if eqx.is_array(leaf) else np.asarray(leaf).dtype
+    return jax.ShapeDtypeStruct(np.shape(leaf), kinds.get(getattr(dtype, "kind", ""), dtype))
+
+
+def _some_rounds(path: Path, horizon: int) -> np.ndarray:
+    """Spread over the horizon and, since some may be brief, over the first block's pieces."""
+
+    def spread(count: int) -> np.ndarray:
+        return np.linspace(0, count - 1, _SAMPLED).astype(int)
+
+    starts, _ = next(path.piece_blocks(horizon))
+    return np.union1d(starts[spread(len(starts))], spread(horizon))
+
+
+def _largest_size(problem: _Problem, path: Path, optimum: Path, horizon: int) -> float:
+    bound = 0.0
+    for starts, thetas in path.piece_blocks(horizon):
+        sizes = map_rows(_size, problem, thetas, optimum.points_in(starts))
+        _require_in_rounds(np.isfinite(sizes), starts, "loss must be finite on the domain")
+        bound = max(bound, float(sizes.max()))
+    return bound
+
+
+def _minimisers(problem: _Problem, path: Path, horizon: int) -> Path:
+    dim, count = problem.domain.dim, path.piece_count(horizon)
+    work = count * minimum.steps_needed(dim, _TOLERANCE) * 3 * dim**2
     if work > _MAX_WORK:
         raise ValueError(
-            f"ConvexBandit: finding {len(thetas):,} minimisers in {dim} dimensions would take "
+            f"ConvexBandit: finding {count:,} minimisers in {dim} dimensions would take "
             f"about {work:.0e} multiplications, and the limit is {_MAX_WORK:.0e}; give minimiser"
         )
+    if count * dim > MAX_NUMBERS:
+        raise ValueError(f"ConvexBandit: {count:,} minimisers are too many to keep; give minimiser")
+    starts, thetas = path.pieces(horizon)
     found = map_rows(_minimum, problem, thetas)
     _require_in_rounds(
         np.isfinite(found.upper - found.lower),
         starts,
         "loss and its derivative must be finite on the domain",
     )
-    return found.point
+    return Trajectory(found.point) if count == horizon else Piecewise(found.point, starts[1:])
 
 
 def _minimum(problem: _Problem, theta: jax.Array) -> minimum.Minimum:

@@ -10,7 +10,8 @@ from nsbjax.core.actions import Box
 from nsbjax.core.ranges import FINITE
 from nsbjax.core.settings import Scalar, is_known, setting
 from nsbjax.environments.convex.base import ConvexDrift
-from nsbjax.environments.paths import Path, Piecewise
+from nsbjax.environments.paths import Path
+from nsbjax.environments.paths.mapped import Mapped
 from nsbjax.numerics.batches import map_rows
 
 
@@ -46,7 +47,7 @@ class MovingOptimum(ConvexDrift):
         if not is_known(self):
             return  # `regret` checks what the host cannot.
         if not (isinstance(self.domain, Box) or self.is_round):
-            farthest = np.linalg.norm(self.path.outline(self.horizon), axis=1).max()
+            farthest = np.linalg.norm(self.path.extremes(self.horizon), axis=1).max()
             if farthest > self.domain.inradius * (1 + 1e-5):
                 raise ValueError(
                     f"{name}: path must stay in the ball, of radius {self.domain.inradius:g}, for "
@@ -64,17 +65,18 @@ class MovingOptimum(ConvexDrift):
 
     @property
     def optimum(self) -> Path:
-        outline = self.path.outline(self.horizon)
-        if np.allclose(map_rows(_best, self, outline), outline, rtol=1e-12, atol=0):
-            return self.path
-        starts, centres = self.path.pieces(self.horizon)
-        return Piecewise(map_rows(_best, self, centres), starts[1:])
+        # The extremes show whether a path leaves a ball or a box, and so moves under projection.
+        projects, path = type(self).best is MovingOptimum.best, self.path
+        blocks = [path.extremes(self.horizon)] if projects else path.outline_blocks(self.horizon)
+        if all(np.allclose(map_rows(_best, self, c), c, rtol=1e-12, atol=0) for c in blocks):
+            return path
+        return Mapped(path, _best, self, self.dim)
 
     @property
     def loss_bound(self) -> float:
         """A bound on the size of the loss, over the domain and the horizon."""
-        heights = self.height_range(self.path.outline(self.horizon))
-        return float(max(abs(self.low + height) for height in heights))
+        ranges = map(self.height_range, self.path.outline_blocks(self.horizon))
+        return float(max(abs(self.low + height) for heights in ranges for height in heights))
 
     def init(self, key: jax.Array) -> jax.Array:
         return self.path.at(jnp.int32(0))

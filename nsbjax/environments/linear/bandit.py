@@ -70,8 +70,7 @@ class LinearBandit(Drifting):
         self.arms = source_of(self.arms, redraw, self.dim)
         self.check()
         if self.noise.sets_own_std and is_known((self.path, self.arms)):
-            scores = self.arms.score_range(self.path.outline(self.horizon))
-            if scores is not None:
+            if (scores := self._score_range()) is not None:
                 self.noise.check_means(*on_host(link_of(self.link).mean, scores))
         super().__post_init__()
 
@@ -83,7 +82,9 @@ class LinearBandit(Drifting):
     @property
     def theta_norm(self) -> Scalar:
         """S, the largest ‖θ_t‖."""
-        return self._greatest(largest_norm)
+        if is_traced(self.path):
+            return self._greatest_on_traced_path(largest_norm)
+        return largest_norm(self.path.extremes(self.horizon))
 
     @property
     def arm_norm(self) -> Scalar:
@@ -97,12 +98,13 @@ class LinearBandit(Drifting):
     @property
     def reward_bound(self) -> Scalar:
         """A bound on the size of a mean reward."""
-        return self._greatest(self._largest_reward)
+        if is_traced(self.path):
+            return self._greatest_on_traced_path(self._largest_reward)
+        largest = list(map(self._largest_reward, self.path.outline_blocks(self.horizon)))
+        return jnp.stack(largest).max() if is_traced(largest) else max(largest)
 
-    def _greatest(self, measure: Callable[[Any], Scalar]) -> Scalar:
-        """Of a measure of points [n, d], over the whole path."""
-        if not is_traced(self.path):
-            return measure(self.path.outline(self.horizon))
+    def _greatest_on_traced_path(self, measure: Callable[[Any], Scalar]) -> Scalar:
+        """Of a measure of points [n, d]."""
         offsets = jnp.arange(min(self.horizon, _BLOCK), dtype=jnp.int32)
 
         def of_block(start: jax.Array) -> jax.Array:
@@ -126,8 +128,15 @@ class LinearBandit(Drifting):
     @property
     def mean_theta(self) -> np.ndarray:
         """θ_t averaged over the rounds."""
-        thetas, shares = self.theta_shares
-        return shares @ thetas
+        return self.path.mean_point(self.horizon)
+
+    def _score_range(self) -> tuple[float, float] | None:
+        ranges = []
+        for thetas in self.path.outline_blocks(self.horizon):
+            if (scores := self.arms.score_range(thetas)) is None:
+                return None
+            ranges.append(scores)
+        return float(np.min(ranges)), float(np.max(ranges))
 
     def init(self, key: jax.Array) -> LinearWorld:
         return LinearWorld(self.arms.init(key, self.dim), self.path.at(jnp.int32(0)))

@@ -1,21 +1,27 @@
 """What every path provides."""
 
 import abc
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
 import numpy as np
 
-from nsbjax.core.host import on_host
 from nsbjax.core.settings import Settings
+from nsbjax.environments.paths.pieces import Pieces, merged
+from nsbjax.environments.paths.sampler import Sampler
+from nsbjax.environments.paths.survey import Survey, remembered, survey
+
+MAX_NUMBERS = 10**8  # In a path's table, which is then 800 MB.
+_LONG = 10**7  # Numbers in a path whose survey is worth remembering.
 
 
 class Path(Settings):
     """A point of dimension `dim` for each round. All but `at` run on the host.
 
     A subclass needs only `dim` and `at`. The rest is measured from the points of all the rounds,
-    unless the subclass knows a formula.
+    a block at a time, unless the subclass knows a formula.
     """
 
     if TYPE_CHECKING:  # Type checkers take an AbstractVar for a field.
@@ -32,32 +38,68 @@ class Path(Settings):
 
     def points(self, horizon: int) -> np.ndarray:
         """Every round's point, [horizon, d], in float64."""
-        points = on_host(jax.vmap(self.at), np.arange(horizon, dtype=np.int32))
-        if not (finite := np.isfinite(points).all(axis=1)).all():
-            raise ValueError(f"{type(self).__name__} is not finite in round {np.argmin(finite)}")
-        return points
+        return np.ascontiguousarray(self.points_in(np.arange(horizon)))
 
-    def pieces(self, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    def points_in(self, rounds: np.ndarray) -> np.ndarray:
+        """The points [n, d] in `rounds` [n], in float64."""
+        return Sampler(self, len(rounds))(rounds)
+
+    def pieces(self, horizon: int) -> Pieces:
         """The first round [n] and the point [n, d] of each stretch in which the path is still."""
-        return without_repeats(np.arange(horizon), self.points(horizon))
+        self._require_listable(horizon, self.dim)
+        first, *later = self.piece_blocks(horizon)
+        starts, points = zip(first, *((s[1:], p[1:]) for s, p in later), strict=True)
+        return np.concatenate(starts), np.concatenate(points)
+
+    def piece_blocks(self, horizon: int) -> Iterator[Pieces]:
+        """`pieces` in blocks, each of which starts with the last piece of the one before."""
+        return merged(Sampler(self, horizon).every_round(horizon))
+
+    def piece_count(self, horizon: int) -> int:
+        """The number of stretches in which the path is still."""
+        return self._survey(horizon).pieces
 
     def length(self, horizon: int) -> float:
         """The sum of the distances between consecutive rounds' points."""
-        return float(np.linalg.norm(np.diff(self.pieces(horizon)[1], axis=0), axis=1).sum())
+        return self._survey(horizon).length
+
+    def mean_point(self, horizon: int) -> np.ndarray:
+        """The point averaged over the rounds."""
+        return self._survey(horizon).mean.copy()
 
     def changes(self, horizon: int) -> np.ndarray | None:
         """The rounds in which the point jumps, or None if it moves in all of them."""
-        changes = self.pieces(horizon)[0][1:]
-        return None if len(changes) == horizon - 1 > 0 else changes
+        if self.piece_count(horizon) == horizon > 1:
+            return None
+        self._require_listable(horizon, 1)
+        return np.concatenate([starts[1:] for starts, _ in self.piece_blocks(horizon)])
 
     def outline(self, horizon: int) -> np.ndarray:
         """Points [n, d] of the path that reach as far as it does in every direction."""
         return self.pieces(horizon)[1]
 
+    def outline_blocks(self, horizon: int) -> Iterator[np.ndarray]:
+        """`outline` in blocks, which may overlap."""
+        return (points for _, points in self.piece_blocks(horizon))
+
+    def extremes(self, horizon: int) -> np.ndarray:
+        """A few points [n, d] that reach as far as the path does in norm and along each axis."""
+        return self._survey(horizon).extremes.copy()
+
     def check_horizon(self, horizon: int) -> None:
         """Raise ValueError if the path ends before `horizon` rounds."""
 
+    def _survey(self, horizon: int) -> Survey:
+        def measure() -> Survey:
+            return survey(self.piece_blocks(horizon), horizon)
 
-def without_repeats(starts: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    moved = np.append(True, np.any(points[1:] != points[:-1], axis=1))
-    return starts[moved], points[moved]
+        if horizon * self.dim <= _LONG:
+            return measure()
+        return remembered((Sampler(self, 1).identity, horizon), measure)
+
+    def _require_listable(self, horizon: int, width: int) -> None:
+        if horizon * width > MAX_NUMBERS and self.piece_count(horizon) * width > MAX_NUMBERS:
+            raise ValueError(
+                f"{type(self).__name__} has {self.piece_count(horizon):,} pieces within the "
+                f"horizon, and this needs a list of them, which holds at most {MAX_NUMBERS:,} numbers"
+            )

@@ -7,10 +7,9 @@ the seeds of a simulation face the same drift.
 import numpy as np
 
 from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, require, whole_numbers
+from nsbjax.environments.paths.base import MAX_NUMBERS
 from nsbjax.environments.paths.given import Trajectory
 from nsbjax.environments.paths.piecewise import Piecewise
-
-_MAX_NUMBERS = 10**8  # In a path's table, which is then 800 MB.
 
 
 def irregular_change_points(horizon: int, switches: int, seed: int = 0) -> np.ndarray:
@@ -22,7 +21,7 @@ def irregular_change_points(horizon: int, switches: int, seed: int = 0) -> np.nd
     3
     """
     require("horizon", horizon, HORIZON)
-    require("switches", switches, whole_numbers(0, min(int(horizon) - 1, _MAX_NUMBERS)))
+    require("switches", switches, whole_numbers(0, min(int(horizon) - 1, MAX_NUMBERS)))
     horizon, switches = int(horizon), int(switches)
     shortest = max(1, horizon // (2 * (switches + 1)))
     spare = horizon - shortest * (switches + 1)
@@ -112,9 +111,9 @@ def _generator(seed: int, stream: int = 0) -> np.random.Generator:
 def _checked_generator(points: int, dim: int, radius: float, seed: int) -> np.random.Generator:
     require("dim", dim, COUNT)
     require("radius", radius, POSITIVE)
-    if int(points) * int(dim) > _MAX_NUMBERS:
+    if int(points) * int(dim) > MAX_NUMBERS:
         raise ValueError(
-            f"a drawn path holds at most {_MAX_NUMBERS:,} numbers; got {points:,} points of "
+            f"a drawn path holds at most {MAX_NUMBERS:,} numbers; got {points:,} points of "
             f"dim {dim:,}. Rotation, Sinusoid and Formula need no table"
         )
     return _generator(seed, stream=1)

@@ -1,6 +1,6 @@
 """Paths from a user's array or function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import equinox as eqx
@@ -11,6 +11,7 @@ import numpy as np
 from nsbjax.core.ranges import finite
 from nsbjax.core.settings import is_sweep, setting
 from nsbjax.environments.paths.base import Path
+from nsbjax.environments.paths.pieces import Pieces, without_repeats
 
 
 class Trajectory(Path):
@@ -43,6 +44,15 @@ class Trajectory(Path):
     def points(self, horizon: int) -> np.ndarray:
         self.check_horizon(horizon)
         return np.asarray(self.values[:horizon], np.float64)
+
+    def points_in(self, rounds: np.ndarray) -> np.ndarray:
+        return np.asarray(self.values, np.float64)[rounds]
+
+    def pieces(self, horizon: int) -> Pieces:
+        return without_repeats(np.arange(horizon), self.points(horizon).copy())
+
+    def piece_blocks(self, horizon: int) -> Iterator[Pieces]:
+        yield self.pieces(horizon)
 
 
 class Formula(Path):

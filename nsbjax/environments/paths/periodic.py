@@ -1,5 +1,6 @@
 """Paths that go round, or to and fro."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -25,6 +26,9 @@ class Rotation(Path):
     def length(self, horizon: int) -> float:
         return float((horizon - 1) * 2 * self.radius * abs(np.sin(self.speed / 2)))
 
+    def piece_count(self, horizon: int) -> int:
+        return horizon if self.length(horizon) else 1
+
     def changes(self, horizon: int) -> np.ndarray | None:
         return None if self.length(horizon) else np.zeros(0, int)
 
@@ -32,6 +36,12 @@ class Rotation(Path):
         angle = np.linspace(0, np.clip(self.speed * (horizon - 1), -2 * np.pi, 2 * np.pi), 4097)
         circle = self.radius * np.c_[np.cos(angle), np.sin(angle)]
         return np.pad(circle, ((0, 0), (0, self.dim - 2)))
+
+    def outline_blocks(self, horizon: int) -> Iterator[np.ndarray]:
+        yield self.outline(horizon)
+
+    def extremes(self, horizon: int) -> np.ndarray:
+        return self.outline(horizon)
 
 
 class Sinusoid(Path):

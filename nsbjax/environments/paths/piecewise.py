@@ -1,5 +1,6 @@
 """A path that jumps."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -8,7 +9,8 @@ import numpy as np
 
 from nsbjax.core.ranges import ROUNDS, finite, is_traced
 from nsbjax.core.settings import is_sweep, setting
-from nsbjax.environments.paths.base import Path, without_repeats
+from nsbjax.environments.paths.base import Path
+from nsbjax.environments.paths.pieces import Pieces, without_repeats
 from nsbjax.numerics.search import count_up_to
 
 
@@ -41,17 +43,17 @@ class Piecewise(Path):
     def at(self, t: jax.Array) -> jax.Array:
         return jnp.asarray(self.values)[count_up_to(self.change_points, t)]
 
-    def points(self, horizon: int) -> np.ndarray:
-        return self._points_in(np.arange(horizon))
-
-    def pieces(self, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    def pieces(self, horizon: int) -> Pieces:
         starts = np.union1d([0], self.change_points)
         starts = starts[starts < horizon]
-        return without_repeats(starts, self._points_in(starts))
+        return without_repeats(starts, self.points_in(starts))
+
+    def piece_blocks(self, horizon: int) -> Iterator[Pieces]:
+        yield self.pieces(horizon)
 
     def changes(self, horizon: int) -> np.ndarray:
         return self.pieces(horizon)[0][1:]
 
-    def _points_in(self, rounds: np.ndarray) -> np.ndarray:
+    def points_in(self, rounds: np.ndarray) -> np.ndarray:
         pieces = np.searchsorted(self.change_points, rounds, side="right")
         return np.asarray(self.values, np.float64)[pieces]

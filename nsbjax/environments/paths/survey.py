@@ -1,0 +1,46 @@
+"""What `.tuned` asks of a path, from one pass over it in bounded memory."""
+
+import collections
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from nsbjax.environments.paths.pieces import Pieces
+
+
+class Survey(NamedTuple):
+    length: float
+    pieces: int
+    mean: np.ndarray
+    extremes: np.ndarray
+
+
+_recent: collections.deque[tuple[Hashable, Survey]] = collections.deque(maxlen=16)
+
+
+def survey(blocks: Iterable[Pieces], horizon: int) -> Survey:
+    """From a path's `piece_blocks`."""
+    length, pieces, of_earlier_pieces = 0.0, 1, 0.0
+    extremes: list[np.ndarray] = []
+    for starts, points in blocks:
+        length += float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
+        pieces += len(starts) - 1
+        shares = np.diff(starts, append=horizon) / horizon  # As if the block were the last.
+        mean = of_earlier_pieces + shares @ points
+        of_earlier_pieces += shares[:-1] @ points[:-1]
+        extremes = [_extremes(np.concatenate([*extremes, _extremes(points)]))]
+    return Survey(length, pieces, mean, *extremes)
+
+
+def remembered(key: Hashable, measure: Callable[[], Survey]) -> Survey:
+    """A pass can take a minute, and `.tuned` asks several questions."""
+    if (found := dict(_recent).get(key)) is None:
+        found = measure()
+        _recent.append((key, found))
+    return found
+
+
+def _extremes(points: np.ndarray) -> np.ndarray:
+    longest = np.linalg.norm(points, axis=1).argmax()
+    return points[np.unique([*points.argmin(axis=0), *points.argmax(axis=0), longest])]
