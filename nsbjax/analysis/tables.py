@@ -22,6 +22,17 @@ _LATEX = str.maketrans(
 )
 
 
+class _Failed(float):
+    """A number that a failed run left unknown. Every format shows it as a word."""
+
+    def __str__(self) -> str:
+        return "failed"
+
+
+FAILED = _Failed("nan")
+FAILED_INTERVAL = Interval(FAILED, FAILED, FAILED)
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     """Each column holds one kind of entry. `name` is the stem of the table's files."""
@@ -95,7 +106,7 @@ def shown(entry: Entry) -> str:
         return entry
     value, margin = (entry[0], entry[2] - entry[0]) if isinstance(entry, Interval) else (entry, 0)
     if math.isnan(value):
-        return "n/a"
+        return str(value) if value is FAILED else "n/a"
     if margin > 0:
         decimals = _decimals(margin, 2)
         text = f"{value:,.{decimals}f} ± {margin:,.{decimals}f}"
@@ -120,4 +131,6 @@ def _csv_field(part: str | float) -> str | float:
     if isinstance(part, str):
         # A spreadsheet would run it as a formula.
         return "'" + part if part.lstrip().startswith(("=", "+", "-", "@")) else part
+    if part is FAILED:
+        return str(part)
     return "" if math.isnan(part) else float(part)

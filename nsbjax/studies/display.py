@@ -41,17 +41,17 @@ class Display:
             task = bar.add_task(text, total=total)
             yield lambda amount: bar.advance(task, amount)
 
-    def show(self, table: "Table") -> None:
+    def show(self, table: "Table", most: int = _MOST_ROWS) -> None:
         heading, *rows = table.text_rows(self._printable)
         drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name, numeric in zip(heading, table.numeric, strict=True):
             drawn.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
-        for row in rows[:_MOST_ROWS]:
+        for row in rows[:most]:
             drawn.add_row(*map(Text, row))
         self.say(f"\n{table.caption}\n")
         self._console.print(drawn)
-        if len(rows) > _MOST_ROWS:
-            self.say(f"and {len(rows) - _MOST_ROWS:,} more rows, in tables/{table.name}.csv")
+        if len(rows) > most:
+            self.say(f"and {len(rows) - most:,} more rows, in tables/{table.name}.csv")
 
     def _printable(self, text: str) -> str:
         encoding = self._console.encoding

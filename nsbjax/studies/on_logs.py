@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from nsbjax import data
 from nsbjax.analysis.statistics import Interval
-from nsbjax.analysis.tables import Entry, Table
+from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, Table
 from nsbjax.data.logs import Logs
+from nsbjax.simulation.faults import SimulationError
 from nsbjax.studies.definition.catalogue import Catalogue
 from nsbjax.studies.definition.learners import Contender, read_learners
 from nsbjax.studies.definition.options import Options
@@ -15,7 +16,8 @@ from nsbjax.studies.definition.scenarios import Scenario
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.values import typed, with_keys
 from nsbjax.studies.display import Display
-from nsbjax.studies.errors import StudyError
+from nsbjax.studies.errors import StudyError, failures_message
+from nsbjax.studies.execution.verdicts import reason_in
 from nsbjax.studies.files import move_to_earlier, write_whole
 from nsbjax.studies.naming import counted
 
@@ -29,7 +31,10 @@ _ORIGIN = ".replay-origin"  # Whose the folder's replay.* files are.
 
 
 def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "xr.Dataset":
-    """Replay each learner, and write replay.csv, replay.md and replay.tex."""
+    """Replay each learner, and write replay.csv, replay.md and replay.tex.
+
+    If a learner fails, this raises `SimulationError` once they are written.
+    """
     import xarray as xr
 
     origin, marker = study.origin(folder), folder / _ORIGIN
@@ -41,7 +46,7 @@ def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "
 
     options, scenario, contenders = _design(study)
     learners = {contender: contender.single(scenario) for contender in contenders}
-    found, display = {}, Display(quiet)
+    found, failures, display = {}, {}, Display(quiet)
     for contender, learner in learners.items():
         settings: dict[str, Any] = {
             k: getattr(options, k) for k in ("seeds", "confidence", "engine")
@@ -49,18 +54,12 @@ def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "
         try:
             with display.busy("Replaying"):
                 found[contender.name] = data.replay(learner, scenario.env, **settings)  # type: ignore[arg-type]
+        except SimulationError as error:
+            failures[contender.name] = reason_in(error, learner.label)
         except Exception as error:  # A user's learner may raise anything.
             raise contender.recipe.blame(error) from error
 
-    rows: list[list[Entry]] = [
-        [name, Interval(each.reward, each.low, each.high), float(each.matched), each.rows]
-        for name, each in found.items()
-    ]
-    caption = (
-        f"Mean reward of a matched row, by rejection replay over {counted(options.seeds, 'seed')}, "
-        f"with a {100 * options.confidence:g}% interval for the noise in the logs."
-    )
-    table = Table("replay", "Reward", caption, ["Learner", "Reward", "Matched", "Rows"], rows)
+    table = _table([contender.name for contender in contenders], found, failures, options)
     write_whole(marker, origin)
     if (old := folder / "replay.csv").exists() and old.read_bytes() != table.to_csv().encode():
         display.say(f"The table that was there is now {move_to_earlier(old)}.")
@@ -68,9 +67,31 @@ def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "
         write_whole(folder / f"replay.{suffix}", text)
     display.show(table)
     display.say(f"\nWrote replay.csv, replay.md and replay.tex in {folder}")
+    if failures:
+        raise SimulationError(failures_message(failures, folder))
     columns = ("reward", "low", "high", "matched")
     variables = {c: ("learner", [getattr(each, c) for each in found.values()]) for c in columns}
-    return xr.Dataset(variables, {"learner": list(found)}, {"study": study.text})
+    attributes = {"study": study.text, "title": options.title, "description": options.description}
+    return xr.Dataset(variables, {"learner": list(found)}, attributes)
+
+
+def _table(
+    names: list[str], found: dict[str, Any], failures: dict[str, str], options: Options
+) -> Table:
+    def row(name: str) -> list[Entry]:
+        if name in failures:
+            return [name, FAILED_INTERVAL, FAILED, FAILED, failures[name]]
+        each = found[name]
+        reward = Interval(each.reward, each.low, each.high)
+        return [name, reward, float(each.matched), each.rows, *[""] * bool(failures)]
+
+    method = (
+        f"Mean reward of a matched row, by rejection replay over {counted(options.seeds, 'seed')}, "
+        f"with a {100 * options.confidence:g}% interval for the noise in the logs."
+    )
+    heading = [f"{text.rstrip('. ')}." for text in (options.title, options.description) if text]
+    columns = ["Learner", "Reward", "Matched", "Rows", *["Failure"] * bool(failures)]
+    return Table("replay", "Reward", " ".join([*heading, method]), columns, list(map(row, names)))
 
 
 def _design(study: "Study") -> tuple[Options, Scenario, list[Contender]]:

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING
 
 import jax
 
+from nsbjax.simulation.faults import SimulationError
 from nsbjax.studies.definition.design import Design, Pair
 from nsbjax.studies.display import Display
+from nsbjax.studies.errors import MOST_FAILURES, StudyError, failures_message
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.chunks import Shard, remaining
-from nsbjax.studies.execution.plan import Plan, Point
+from nsbjax.studies.execution.plan import Plan
 from nsbjax.studies.execution.series import Series
 from nsbjax.studies.execution.store import Store
 from nsbjax.studies.execution.tracking import tracks_of
-from nsbjax.studies.naming import written_settings
+from nsbjax.studies.execution.verdicts import Verdict, failure_of, verdict_on
+from nsbjax.studies.naming import counted, written_settings
 from nsbjax.studies.output import report
 from nsbjax.studies.output.assembly import Finished
 from nsbjax.studies.output.folder import Folder
@@ -58,32 +61,48 @@ class Runner:
 
     def run_shard(self, shard: Shard) -> None:
         """The second stage can be shared out only once every shard's tuning is in the folder."""
+        if self.plan.opaque:
+            raise StudyError(
+                f"{self._on_callbacks()}, so nothing could show that all the shards ran the same "
+                "code. Run the study whole, or on a Dask cluster"
+            )
         self._compute("Simulating", self.plan.first_stage, shard)
         if not any(remaining(self.plan.first_stage, self.store)):
-            self._compute("Best points", list(self._choose()[1].values()), shard)
+            self._compute("Best points", _reports(self._verdicts()), shard)
         self._display.say(f"Shard {shard} is done: {self._computed:,} episodes computed.")
 
     def run_whole(self) -> None:
-        self._compute("Simulating", self.plan.first_stage)
-        points, reports = self._choose()
-        self._compute("Best points", list(reports.values()))
+        """If a learner fails, this raises `SimulationError` once everything is written."""
+        if self.plan.opaque:
+            self._display.say(
+                f"{self._on_callbacks()}, so those results are computed anew in every run, and "
+                "cannot be resumed."
+            )
         path = self.folder.path
-        with self._display.busy("Writing the results and figures"):
-            tracked = reports if self.plan.design.options.track else {}
-            found = zip(tracked, tracks_of(list(tracked.values())), strict=True)
-            tracks = {pair: track for pair, track in found if track}
-            finished = Finished(self.plan, self.store, points, reports, tracks)
-            kept = self.folder.write_results(finished, self._attributes(reports))
-            tables = report.draw(path / FILE_NAME, path)
+        with self.store.for_one_run():
+            self._compute("Simulating", self.plan.first_stage)
+            verdicts = self._verdicts()
+            self._compute("Best points", _reports(verdicts))
+            with self._display.busy("Writing the results and figures"):
+                finished = self._finished(verdicts)
+                kept = self.folder.write_results(finished, self._attributes(finished))
+                tables, omissions = report.draw(path / FILE_NAME, path)
         for table in tables:
-            if table.name != "differences":
+            if table.name == "failures":
+                self._display.show(table, MOST_FAILURES)
+            elif table.name != "differences":
                 self._display.show(table)
+        if omissions:
+            self._display.say("\n".join(["", *omissions]))
         self._display.say(
             f"\nComputed {self._computed:,} new episodes; {self._seconds():.1f} s in all.\n"
             f"Wrote {FILE_NAME}, {report.PAGE}, figures/ and tables/ in {path}"
         )
         if kept:
             self._display.say(f"The results that were there are now {kept}.")
+        if finished.failures:
+            reasons = {_named(pair): reason for pair, reason in finished.failures.items()}
+            raise SimulationError(failures_message(reasons, path))
 
     def _compute(self, text: str, stage: list[Series], shard: Shard = _WHOLE) -> None:
         dealt = remaining(stage, self.store, shard.total)
@@ -97,14 +116,28 @@ class Runner:
                 self._computed += chunk.episodes
                 advance(chunk.operations)
 
-    def _choose(self) -> tuple[dict[Pair, Point], dict[Pair, Series]]:
-        points = {pair: self.plan.best_point(pair, self.store) for pair in self.plan.design.pairs}
-        return points, {pair: self.plan.reporting(pair, point) for pair, point in points.items()}
+    def _verdicts(self) -> dict[Pair, Verdict]:
+        return {pair: verdict_on(pair, self.plan, self.store) for pair in self.plan.design.pairs}
+
+    def _finished(self, verdicts: dict[Pair, Verdict]) -> Finished:
+        reasons = {pair: failure_of(pair, one, self.store) for pair, one in verdicts.items()}
+        failures = {pair: reason for pair, reason in reasons.items() if reason}
+        sound = {p: v.report for p, v in verdicts.items() if v.report and p not in failures}
+        tracked = sound if self.plan.design.options.track else {}
+        tracks = dict(zip(tracked, tracks_of(list(tracked.values())), strict=True))
+        return Finished(self.plan, self.store, verdicts, sound, failures, tracks)
+
+    def _on_callbacks(self) -> str:
+        first, *others = self.plan.opaque
+        return (
+            f"nsbjax cannot see inside the host callback (such as jax.pure_callback) of "
+            f"{_named(first)}" + (f" and {counted(len(others), 'other pair')}" if others else "")
+        )
 
     def _seconds(self) -> float:
         return round(time.perf_counter() - self._began, 2)
 
-    def _attributes(self, reports: dict[Pair, Series]) -> dict[str, object]:
+    def _attributes(self, finished: Finished) -> dict[str, object]:
         options, machine = self.plan.design.options, self.plan.machine
         versions = {k: getattr(machine, k) for k in ("nsbjax", "jax", "jaxlib", "llvmlite")}
         versions |= {name: metadata.version(name) for name in ("equinox", "numpy")}
@@ -117,9 +150,17 @@ class Runner:
             "confidence": options.confidence,
             "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
             "device": machine.device,
-            "engine": ", ".join(sorted({series.engine for series in reports.values()})),
+            "engine": ", ".join(sorted(set(map(finished.engine, finished.verdicts)))),
             "precision": str(jax.dtypes.canonicalize_dtype(float)),
             "created": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             "wall_seconds": self._seconds(),
             "episodes_computed": self._computed,
         }
+
+
+def _reports(verdicts: dict[Pair, Verdict]) -> list[Series]:
+    return [verdict.report for verdict in verdicts.values() if verdict.report]
+
+
+def _named(pair: Pair) -> str:
+    return f"{pair.contender.name} on {pair.scenario.name}"

@@ -9,8 +9,6 @@ from typing import Any
 
 import jax
 
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
 from nsbjax.simulation.engines import Engine
 from nsbjax.studies.definition.source import BUILT_IN, Source
 from nsbjax.studies.display import Display
@@ -18,6 +16,7 @@ from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.chunks import Shard, remaining
 from nsbjax.studies.execution.local import Local
 from nsbjax.studies.execution.machines import Machine
+from nsbjax.studies.execution.parts import Part
 from nsbjax.studies.execution.plan import Plan
 from nsbjax.studies.execution.series import Chunk
 from nsbjax.studies.execution.store import Computed
@@ -87,12 +86,10 @@ class _AsRecorded:
     def machine(self) -> Machine:
         return self._machine
 
-    def pin(
-        self, learner: Learner, env: Environment, checkpoints: int, program: str, engine: Engine
-    ) -> Engine:
-        if program not in self._engines:
+    def pin(self, part: Part, engine: Engine) -> Engine:
+        if part.program.digest not in self._engines:
             raise StudyError(_CHANGED)
-        return self._engines[program]
+        return self._engines[part.program.digest]
 
     def compute(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Computed]]:
         if differences := Machine.here().differences(self._machine):

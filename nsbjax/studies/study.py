@@ -80,7 +80,8 @@ class Study:
 
         Raises:
             StudyError: the study has a mistake or is too large, or `out` is another study's.
-            SimulationError: a run met a non-finite value or an infeasible action.
+            SimulationError: a learner failed on a reporting seed, or at every point of its grid.
+                It is raised once everything is written, so `load(out)` has the other results.
         """
         from nsbjax.studies.running import run_whole
 
@@ -138,6 +139,8 @@ def merge_shards(
     quiet: bool = False,
 ) -> None:
     """Make the results and the report from shards, or raise `StudyError` naming the missing ones.
+
+    Like `Study.run`, it raises `SimulationError` after writing them if a learner has failed.
 
     Args:
         folders: where the shards wrote: one folder, or several.

@@ -19,6 +19,24 @@ variants.epoch = [1, 200]
 """
 
 
+class Diverging(nsb.StaticUCB):
+    def update(self, state, actions, x, reward):
+        return super().update(state, actions, x, reward * np.nan)
+
+
+def test_a_learner_that_fails_on_logs_is_marked_and_the_others_are_written(tmp_path):
+    arms = np.random.default_rng(0).integers(2, size=400)
+    logs = {"path": pd.DataFrame({"arm": arms, "reward": arms, "propensity": 0.5})}
+    learners = [{"use": Diverging, "name": "Mine"}, "StaticUCB"]
+    with pytest.raises(nsb.SimulationError, match=r"Mine failed: seed \d, round \d+ .*NaN"):
+        nsb.Study(title="Clicks", seeds=2, logs=logs, learners=learners).run(tmp_path, quiet=True)
+    table = pd.read_csv(tmp_path / "replay.csv").set_index("Learner")
+    assert table.loc["Mine", "Reward"] == table.loc["Mine", "Reward (low)"] == "failed"
+    assert "2 of 2 runs failed" in table.loc["Mine", "Failure"]
+    assert float(table.loc["StaticUCB", "Reward"]) > 0.9
+    assert "Clicks. Mean reward" in (tmp_path / "replay.md").read_text(encoding="utf-8")
+
+
 def test_a_study_on_logs_reports_reward(tmp_path):
     arms = np.random.default_rng(0).integers(2, size=400)
     logs = pd.DataFrame({"arm": arms, "click": arms, "propensity": 0.5})

@@ -1,7 +1,7 @@
 import pytest
 
 from nsbjax.studies.output import figures
-from tests.studies.support import STUDY, TUNED, run, write_study
+from tests.studies.support import FAILING, STUDY, TUNED, run, run_failing, write_study
 
 
 @pytest.fixture
@@ -21,3 +21,11 @@ def unbroken(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(figures, "figures_of", lambda summary: [])
         return run(write_study(tmp_path_factory.mktemp("unbroken"), STUDY + TUNED))
+
+
+@pytest.fixture(scope="session")
+def failing(tmp_path_factory):
+    """The folder and the error of one plain run of the toy study in which learners fail."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(figures, "figures_of", lambda summary: [])
+        return run_failing(write_study(tmp_path_factory.mktemp("failing"), FAILING))

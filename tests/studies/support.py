@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import nsbjax as nsb
 
 TOYS = '''
@@ -53,8 +55,27 @@ class Fixed(nsb.Learner):
 
     def update(self, state, actions, x, reward):
         return state + reward
+
+
+class Risky(Fixed):
+    """Plays `risk`. From 0.5 on, it leaves the box after a loss of over `limit`/4 at 0."""
+
+    risk: float = 0.0
+    limit: float = 1.8
+    failure_hint = "Aim low."
+
+    def act(self, key, state, actions):
+        wild = (self.risk >= 0.5) & (-4 * state > self.limit)
+        return jnp.full(1, jnp.where(wild, 99, jnp.where(state < 0, self.risk, 0))), state
+
+    def update(self, state, actions, x, reward):
+        return jnp.where(state < 0, state, reward)
 '''
 HELPER = "def wobble(x):\n    return x\n"
+CALLBACK = """
+import jax
+wobble = lambda x: jax.pure_callback(lambda v: v + 0.00, x, x, vmap_method="expand_dims")
+"""
 
 # So small a budget cuts even these studies into chunks of a few seeds.
 STUDY = """
@@ -77,6 +98,21 @@ use = "toys.py:Fixed"
 name = "tuned"
 grid.at = [0.0, 0.2, 0.4, 0.6, 0.9]
 """
+# A risk of 0.5 is the best there is, but fails on the seeds whose weight is above 1.8.
+FAILING = f"""{STUDY}name = "safe"
+[[learners]]
+use = "toys.py:Risky"
+name = "reckless"
+risk = 0.5
+[[learners]]
+use = "toys.py:Risky"
+name = "tuned"
+grid.risk = [0.0, 0.1, 0.5]
+[[learners]]
+use = "toys.py:Risky"
+name = "hopeless"
+grid.risk = [0.5, 0.6]
+"""
 
 
 def write_study(folder, text=STUDY, name="study.toml"):
@@ -93,6 +129,13 @@ def run(file, out="out", seeds=None, horizon=None, **options):
     return study.run(file.parent / out, quiet=True, **options)
 
 
+def run_failing(file, **options):
+    """The output folder, and the error's message."""
+    with pytest.raises(nsb.SimulationError) as caught:
+        run(file, **options)
+    return file.parent / "out", str(caught.value)
+
+
 def edit(file, old, new):
     text = file.read_text(encoding="utf-8")
     assert old in text
@@ -100,7 +143,8 @@ def edit(file, old, new):
 
 
 def assert_same_numbers(a, b):
-    for name in ("regret", "final_regret", "chosen", *filter(None, a.sweep.values)):
+    of_grids = [name for name in a.data_vars if name.startswith(("sweep_", "failures_"))]
+    for name in ("regret", "final_regret", "chosen", "failure", *of_grids):
         assert a[name].equals(b[name]), name
 
 

@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import shutil
 
 import equinox as eqx
@@ -11,7 +12,17 @@ import nsbjax as nsb
 from nsbjax.studies.execution.cluster import Cluster
 from nsbjax.studies.execution.machines import Machine
 from nsbjax.studies.execution.store import Store
-from tests.studies.support import STUDY, TUNED, assert_same_numbers, edit, run, write_study
+from tests.studies.support import (
+    CALLBACK,
+    FAILING,
+    STUDY,
+    TUNED,
+    assert_same_numbers,
+    edit,
+    run,
+    run_failing,
+    write_study,
+)
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="workers would share a GPU")
@@ -83,6 +94,60 @@ def test_a_class_from_a_script_keeps_its_fields_on_the_workers(tmp_path, client,
     there = study.run(tmp_path / "there", client=client, quiet=True)
     assert there.chosen.item() == '{"gain": -1}'
     assert_same_numbers(there, study.run(tmp_path / "here", quiet=True))
+
+
+def test_failures_on_workers_are_those_of_a_local_run(study, failing, client):
+    folder, _ = run_failing(write_study(study.parent, FAILING), client=client)
+    assert_same_numbers(nsb.load(folder), nsb.load(failing[0]))
+
+
+def test_workers_trace_anew_in_each_run_and_once_in_a_run(tmp_path, client, no_figures):
+    arm, log = tmp_path / "arm", tmp_path / "jobs"
+
+    class Reading(nsb.UniformRandom):
+        def act(self, key, state, actions):
+            return actions.features[int(arm.read_text())], state
+
+    def log_jobs():
+        from nsbjax.studies.execution import parts, programs
+
+        def job_of(*arguments):
+            with log.open("a") as file:
+                print(os.getpid(), file=file)
+            return programs.job_of(*arguments)
+
+        parts.job_of = job_of
+
+    client.run(log_jobs)
+    scenario = {"use": "stationary", "horizon": 10, "arms": 3}
+    study = nsb.Study(
+        seeds=40, checkpoints=5, memory_gb=3e-6, scenarios=[scenario], learners=[Reading]
+    )
+    for index in (0, 1):
+        arm.write_text(str(index))
+        log.write_text("")
+        there = study.run(tmp_path / f"there-{index}", client=client, quiet=True)
+        assert_same_numbers(there, study.run(tmp_path / f"here-{index}", quiet=True))
+        assert len(workers := log.read_text().split()) == len(set(workers)) > 0
+    assert not there.regret.equals(nsb.load(tmp_path / "there-0").regret)
+
+
+def test_a_worker_that_traces_another_program_computes_nothing(study, client, monkeypatch):
+    helper = f"import os\nwobble = lambda x: x if os.getpid() == {os.getpid()} else -x"
+    (study.parent / "helper.py").write_text(helper)
+    monkeypatch.setattr(Cluster, "pin", lambda *arguments: "scan")  # As if it had joined later.
+    with pytest.raises(nsb.StudyError, match="not the same program on a worker"):
+        run(study, client=client)
+    assert not (study.parent / "out/chunks").exists()
+
+
+def test_a_callback_on_workers_sees_what_its_file_reads_now(study, client):
+    (shift := study.parent / "shift").write_text("0")
+    reading = f"import pathlib\nSHIFT = float(pathlib.Path({str(shift)!r}).read_text())"
+    (study.parent / "helper.py").write_text(reading + CALLBACK.replace("0.00", "SHIFT"))
+    before = run(study, client=client)
+    shift.write_text("-0.25")
+    np.testing.assert_allclose(run(study, client=client).regret, 4 * before.regret, rtol=1e-5)
 
 
 def test_workers_of_another_kind_are_refused(study, client, monkeypatch):

@@ -1,5 +1,6 @@
 import collections
 import dataclasses
+import types
 
 import jax
 import numpy as np
@@ -10,7 +11,7 @@ from nsbjax.compiler import cpu
 from nsbjax.studies.execution import joining
 from nsbjax.studies.execution.local import Local, compute_chunk
 from nsbjax.studies.execution.plan import Plan
-from nsbjax.studies.execution.series import MOST_EPISODES, Chunk
+from nsbjax.studies.execution.series import MOST_EPISODES, Chunk, Layout
 from nsbjax.studies.execution.store import Computed
 from tests.studies.support import write_study
 
@@ -70,6 +71,14 @@ def test_even_slow_chunks_are_joined_to_give_every_core_work(series, monkeypatch
 def test_the_quickest_chunks_stay_within_the_memory_budget(series):
     assert max(len(c.seeds) for c in joined(cut(with_room(series, 50), 40), 1e-9)) == 48
     assert max(c.episodes for c in joined(cut(series, 20_000), 1e-9)) <= MOST_EPISODES
+
+
+@pytest.mark.parametrize("devices", [1, 4])
+def test_each_device_has_a_memory_budget_of_its_own(series, monkeypatch, devices):
+    gpus = [types.SimpleNamespace(platform="gpu")] * devices
+    monkeypatch.setattr(jax, "local_devices", lambda: gpus)
+    full = dataclasses.replace(series, layout=Layout((), None, SIZE, most_seeds=SIZE))
+    assert {len(chunk.seeds) for chunk in joined(cut(full, 12), 10)} == {devices * SIZE}
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -165,14 +165,6 @@ def test_a_file_saved_on_windows_works(study, unbroken):
     assert results.regret.equals(unbroken.regret.isel(learner=[0]))
 
 
-def test_a_failing_run_names_its_scenario_settings_and_seed(study):
-    edit(study, "at = 0.25", "grid.at = [0.0, 11.0]")
-    edit(study.parent / "toys.py", "    at: float", "    failure_hint = 'Aim low.'\n    at: float")
-    expected = r"Target: .*\(at=11\), seed 2147483648, round 0.* Aim low\."
-    with pytest.raises(nsb.SimulationError, match=expected):
-        run(study)
-
-
 @pytest.mark.parametrize("name", ["linear-2020", "linear-rates", "convex-2025", "convex-rates"])
 def test_built_in_studies_have_no_mistakes(name):
     assert nsb.Study.read(name).design().pairs

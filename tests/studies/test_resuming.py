@@ -13,6 +13,7 @@ import nsbjax as nsb
 from nsbjax.compiler.kernel import CpuKernel
 from nsbjax.studies.execution import local
 from tests.studies.support import (
+    CALLBACK,
     STUDY,
     TUNED,
     assert_same_numbers,
@@ -81,8 +82,7 @@ def test_a_change_to_a_large_array_in_the_code_is_seen(study):
 
 
 def test_a_change_inside_a_callback_is_seen(study):
-    callback = "jax.pure_callback(lambda v: v + 0.00, x, x, vmap_method='expand_dims')"
-    (study.parent / "helper.py").write_text(f"import jax\nwobble = lambda x: {callback}")
+    (study.parent / "helper.py").write_text(CALLBACK)
     before = run(study, seeds=2)
     edit(study.parent / "helper.py", "+ 0.00", "- 0.25")
     np.testing.assert_allclose(run(study, seeds=2).regret, 4 * before.regret, rtol=1e-5)

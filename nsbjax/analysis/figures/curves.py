@@ -1,13 +1,16 @@
 """Figures against the round: regret, and an estimate beside the truth."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from nsbjax.analysis.figures.fitting import add_legend, add_title
 from nsbjax.analysis.figures.style import (
+    CROSS,
     GREY,
     Pen,
     figure_of,
@@ -29,8 +32,12 @@ def regret_curves(
     y_label: str,
     band_label: str,
     logarithmic: bool = False,
+    failed: Sequence[Pen] = (),
 ) -> Figure:
-    """Each curve is a centre line, and the lower and upper edges of its band."""
+    """Each curve is a centre line, and the lower and upper edges of its band.
+
+    Those that `failed` have no curve, and the legend says so.
+    """
     axes = new_axes(title, "Round", y_label)
     ends = sorted(centre[-1] for centre, _, _ in curves.values())
     dwarfing = not logarithmic and len(ends) > 2 and ends[-1] > _DWARFS * ends[-2] > 0
@@ -41,6 +48,7 @@ def regret_curves(
         (line,) = axes.plot(rounds, centre, marker="o" if len(rounds) == 1 else "", **pen.line)
         beyond = f" (ends at {shown(centre[-1])})" if top and centre[-1] > top else ""
         entries.append((line, pen.name + beyond))
+    entries += [(Line2D([], [], color=p.colour, **CROSS), f"{p.name} (failed)") for p in failed]
     if logarithmic and all(centre[-1] > 0 for centre, _, _ in curves.values()):
         axes.set_yscale("log")
         plain_numbers(axes.yaxis)

@@ -20,6 +20,7 @@ _COLOURS = (*_SAFE, "#882255", "#999933", "#332288")  # Past the safe ones, dash
 _DASHES = ("solid", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (9, 2)), (0, (2, 3)))
 _MARKERS = "osD^vP"
 GREY = "#666666"
+CROSS: Any = {"marker": "x", "markersize": 6, "markeredgewidth": 1.3, "linestyle": ""}  # A failure.
 
 _SETTINGS: Any = {
     "text.parse_math": False,  # A "$" in a learner's name is a dollar sign.

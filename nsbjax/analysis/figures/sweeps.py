@@ -1,4 +1,7 @@
-"""Figures against a setting: sweep curves, heat maps and scaling laws."""
+"""Figures against a setting: sweep curves, heat maps and scaling laws.
+
+A mean of NaN is a point that failed, and gets a cross. At least one point must be sound.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -12,6 +15,7 @@ from matplotlib.lines import Line2D
 
 from nsbjax.analysis.figures.fitting import add_legend
 from nsbjax.analysis.figures.style import (
+    CROSS,
     GREY,
     Pen,
     figure_of,
@@ -23,6 +27,8 @@ from nsbjax.analysis.statistics import Interval
 
 _MOST_TICKS = 10
 _MOST_MARKERS = 40
+_CROSS_ROW = 0.06  # The height of a row of crosses, as a share of the axes'.
+_MAP_POINTS = 120  # A little under a heat map's height.
 _STAR: Any = {"marker": "*", "markersize": 11, "color": "white", "markeredgecolor": "black"}
 
 
@@ -52,6 +58,7 @@ def sweep_curves(
         entries.append((star, "Chosen"))
     means = np.array([curve.estimate for curve in curves.values()])
     _set_scales(axes, x_is_log=_spans_decades(x), y_is_log=_spans_decades(means))
+    entries += _with_crosses(axes, x, curves)
     add_legend(figure_of(axes), entries)
     return figure_of(axes)
 
@@ -77,9 +84,17 @@ def heat_map(
     _label_positions(axes.yaxis, [up[i] for i in rows])
     bar = figure_of(axes).colorbar(image, label=textwrap.fill(colour_label, 40))
     plain_numbers(bar.ax.yaxis)
+    entries = []
     if chosen is not None:
         (star,) = axes.plot(columns.index(chosen[0]), rows.index(chosen[1]), linestyle="", **_STAR)
-        add_legend(figure_of(axes), [(star, "Chosen")])
+        entries.append((star, "Chosen"))
+    if np.isnan(means).any():
+        size = min(CROSS["markersize"], _MAP_POINTS / max(means.shape))  # To fit in its cell.
+        style = CROSS | {"markersize": size, "markeredgewidth": size / 5}
+        axes.plot(*np.nonzero(np.isnan(means)), color=GREY, **style)
+        entries.append(_failed_entry())
+    if entries:
+        add_legend(figure_of(axes), entries)
     return figure_of(axes)
 
 
@@ -93,18 +108,19 @@ def scaling_plot(
     y_label: str,
     bar_label: str,
 ) -> Figure:
-    """Logarithmic axes. A theoretical slope is drawn through the first point of its curve."""
+    """Logarithmic axes. A theoretical slope is drawn through the first sound point of its curve."""
     axes = new_axes(title, x_label, y_label)
     entries = _with_bars(axes, x, curves, bar_label)
     thin: Any = {"linewidth": 0.8, "linestyle": (0, (3, 2))}
-    first = np.argmin(x)
     for pen, slope in theory.items():
+        first = np.argmin(np.where(np.isnan(curves[pen].estimate), np.inf, x))
         predicted = curves[pen].estimate[first] * (np.sort(x) / x[first]) ** slope
         axes.plot(np.sort(x), predicted, color=pen.colour, **thin)
     if theory:
         entries.append((Line2D([], [], color=GREY, **thin), "Theoretical slope"))
-    positive = all(np.all(curve.estimate > 0) for curve in curves.values())
+    positive = not any(np.any(curve.estimate <= 0) for curve in curves.values())
     _set_scales(axes, x_is_log=True, y_is_log=positive)
+    entries += _with_crosses(axes, x, curves)
     if np.diff(np.log(np.sort(x))).min() > np.log(x.max() / x.min()) / 7:  # Their labels fit.
         axes.set_xticks(x)
     add_legend(figure_of(axes), entries)
@@ -125,6 +141,39 @@ def _with_bars(
         *entries,
         (Line2D([], [], color=GREY, linestyle="", marker="|", markersize=8), bar_label),
     ]
+
+
+def _with_crosses(
+    axes: Axes, x: np.ndarray, curves: dict[Pen, Interval]
+) -> list[tuple[Line2D, str]]:
+    """A row for each curve with failures, above the axis so that none is read as a value."""
+    failed = {pen: np.isnan(curve.estimate) for pen, curve in curves.items()}
+    failed = {pen: where for pen, where in failed.items() if where.any()}
+    if not failed:
+        return []
+    step = min(_CROSS_ROW, 0.5 / len(failed))
+    _clear_top(axes, step * len(failed))
+    for row, (pen, where) in enumerate(failed.items()):
+        heights = np.full(where.sum(), 1 - step * (row + 0.5))
+        axes.plot(
+            x[where], heights, color=pen.colour, transform=axes.get_xaxis_transform(), **CROSS
+        )
+    return [_failed_entry()]
+
+
+def _clear_top(axes: Axes, share: float) -> None:
+    """Ends the data, the vertical axis and its ticks that far below the top."""
+    (bottom, top), scale = axes.get_ylim(), axes.yaxis.get_transform()
+    for minor in (True, False):
+        ticks = axes.get_yticks(minor=minor)
+        axes.set_yticks(ticks[(bottom <= ticks) & (ticks <= top)], minor=minor)
+    axes.spines["left"].set_bounds(bottom, top)
+    low, high = scale.transform([bottom, top])
+    axes.set_ylim(*scale.inverted().transform([low, low + (high - low) / (1 - share)]))
+
+
+def _failed_entry() -> tuple[Line2D, str]:
+    return Line2D([], [], color=GREY, **CROSS), "Failed"
 
 
 def _are_numbers(values: Sequence[Any]) -> bool:

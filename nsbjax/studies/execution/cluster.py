@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import functools
 import io
 import itertools
 import pickle
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,19 +16,18 @@ from typing import Any
 import equinox as eqx
 import jax
 
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
 from nsbjax.simulation.engines import Engine
 from nsbjax.studies.definition.catalogue import is_a
 from nsbjax.studies.definition.user_code import UserFile, forget_neighbours
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.local import Local, compute_chunk
 from nsbjax.studies.execution.machines import Machine
-from nsbjax.studies.execution.programs import job_of, program_of
+from nsbjax.studies.execution.parts import Part
 from nsbjax.studies.execution.series import Chunk
 from nsbjax.studies.execution.store import Computed
 
 _TASKS_PER_THREAD = 3
+_RUNS_KEPT = 4  # Several clients may share a worker.
 _preparing = threading.Lock()  # A worker's threads share its modules and compiled code.
 
 
@@ -45,20 +46,21 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class Cluster:
-    """Every task carries all that it needs, so a worker may die or join at any time."""
+    """Every task carries all that it needs, so a worker may die or join at any time.
+
+    One of these serves one run of a study.
+    """
 
     def __init__(self, client: Any, files: list[UserFile]) -> None:
-        self._client, self._files = client, files
+        self._client, self._files, self._run = client, files, uuid.uuid4().hex
         self._machine: Machine | None = None
 
     def machine(self) -> Machine:
         self._machine = self._machine or self._client.submit(Machine.here, pure=False).result()
         return self._machine
 
-    def pin(
-        self, learner: Learner, env: Environment, checkpoints: int, program: str, engine: Engine
-    ) -> Engine:
-        return self._submit(_pin, (learner, env, checkpoints, program, engine)).result()
+    def pin(self, part: Part, engine: Engine) -> Engine:
+        return self._submit(_pin, (part, engine)).result()
 
     def compute(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Computed]]:
         from distributed import KilledWorker, as_completed
@@ -82,12 +84,15 @@ class Cluster:
             self._client.cancel(list(running))
 
     def _submit(self, function: Callable, argument: Any) -> Any:
-        task = _Task(self.machine(), jax.enable_x64.value, self._files, _pickled(argument))
+        task = _Task(
+            self._run, self.machine(), jax.enable_x64.value, self._files, _pickled(argument)
+        )
         return self._client.submit(function, task, pure=False)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Task:
+    run: str
     machine: Machine
     x64: bool
     files: list[UserFile]
@@ -96,7 +101,8 @@ class _Task:
     def unpacked(self) -> Any:
         if differences := Machine.here().differences(self.machine):
             raise StudyError(f"the workers must all be alike, but one has {differences}")
-        if not all(file.is_imported for file in self.files):
+        # A file whose text is the same may yet read something that has changed since the last run.
+        if not (_traced_in(self.run) and all(file.is_imported for file in self.files)):
             forget_neighbours()
             for file in self.files:
                 with tempfile.TemporaryDirectory() as folder:
@@ -109,31 +115,39 @@ class _Task:
                 'workers, or name the class as "file.py:Class", which sends the file'
             ) from None
 
+    def traced_here(self, planned: Part) -> Part:
+        """The part with this worker's own job, which it makes once in a run."""
+        parts = _traced_in(self.run)
+        if planned.token not in parts:
+            parts[planned.token] = dataclasses.replace(planned)
+        if parts[planned.token].program.digest != planned.program.digest:
+            raise StudyError(
+                f"{planned.learner.label} is not the same program on a worker as here: give them "
+                "the same versions of nsbjax, JAX and any module that the learner or environment "
+                "imports, and restart them after a change to one"
+            )
+        return parts[planned.token]
+
+
+@functools.lru_cache(_RUNS_KEPT)
+def _traced_in(run: str) -> dict[str, Part]:
+    """By their tokens. A worker outlives a run, and must carry no trace into the next."""
+    return {}
+
 
 def _pin(task: _Task) -> Engine:
     with jax.enable_x64(task.x64), _preparing:
-        learner, env, checkpoints, program, engine = task.unpacked()
-        return _prepared(learner, env, checkpoints, program, engine)
+        planned, engine = task.unpacked()
+        return Local().pin(task.traced_here(planned), engine)
 
 
 def _compute(task: _Task) -> Computed:
     with jax.enable_x64(task.x64):
         with _preparing:
-            chunk = task.unpacked()
-            s = chunk.series
-            _prepared(s.learner, s.env, s.checkpoints, s.program.digest, s.engine)
-        return compute_chunk(chunk)
-
-
-def _prepared(
-    learner: Learner, env: Environment, checkpoints: int, program: str, engine: Engine
-) -> Engine:
-    if program_of(job_of(learner, env, checkpoints)).digest != program:
-        raise StudyError(
-            f"{learner.label} is not the same program on a worker as here: give them the same "
-            "versions of nsbjax, JAX and any module that the learner or environment imports"
-        )
-    return Local().pin(learner, env, checkpoints, program, engine)
+            series, seeds = task.unpacked()
+            series = dataclasses.replace(series, part=task.traced_here(series.part))
+            Local().pin(series.part, series.engine)  # Compiles it, once for all the threads.
+        return compute_chunk(Chunk(series, seeds))
 
 
 def _pickled(argument: Any) -> bytes:

@@ -21,7 +21,7 @@ def compute_joined(
     compiled: set[tuple[str, int, int]] = set()
     while waiting:
         chunk = waiting.popleft()
-        program = chunk.series.program.digest
+        program = chunk.series.part.program.digest
         while waiting and _should_join(chunk, waiting[0], timely.get(program, 0)):
             chunk = Chunk(chunk.series, range(chunk.seeds.start, waiting.popleft().seeds.stop))
         computed = compute(chunk)
@@ -34,10 +34,11 @@ def compute_joined(
 
 
 def _should_join(chunk: Chunk, following: Chunk, timely: int) -> bool:
+    room = chunk.series.layout.most_seeds * len(jax.local_devices())
     return (
         following.series is chunk.series
         and following.seeds.start == chunk.seeds.stop
-        and len(chunk.seeds) + len(following.seeds) <= chunk.series.layout.most_seeds
+        and len(chunk.seeds) + len(following.seeds) <= room
         and (chunk.episodes + following.episodes <= timely or not _fills_the_machine(chunk))
     )
 

@@ -9,18 +9,15 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
 from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
-from nsbjax.simulation.faults import Health, SimulationError, raise_first_fault
+from nsbjax.simulation.faults import Health
 from nsbjax.simulation.job import arguments
 from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
-from nsbjax.studies.execution.programs import job_of
-from nsbjax.studies.execution.series import Chunk, Series
+from nsbjax.studies.execution.parts import Part
+from nsbjax.studies.execution.series import Chunk
 from nsbjax.studies.execution.store import Computed
-from nsbjax.studies.naming import qualified
 
 _LANES = 16  # A multiple of any processor's.
 
@@ -29,11 +26,8 @@ class Local:
     def machine(self) -> Machine:
         return Machine.here()
 
-    def pin(
-        self, learner: Learner, env: Environment, checkpoints: int, program: str, engine: Engine
-    ) -> Engine:
-        job = job_of(learner, env, checkpoints)
-        return cast(Engine, engines.choose(job, engine, jax.local_devices()[0])[0])
+    def pin(self, part: Part, engine: Engine) -> Engine:
+        return cast(Engine, engines.choose(part.job, engine, jax.local_devices()[0])[0])
 
     def compute(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Computed]]:
         return compute_joined(chunks, engines.interruptible()(compute_chunk))
@@ -42,23 +36,21 @@ class Local:
 def compute_chunk(chunk: Chunk) -> Computed:
     began, (series, seeds) = time.perf_counter(), chunk
     devices = tuple(jax.local_devices())
-    job = job_of(series.learner, series.env, series.checkpoints)
-    runner = engines.choose(job, series.engine, devices[0])[1]
+    runner = engines.choose(series.part.job, series.engine, devices[0])[1]
     run = _sharded(runner, devices, series.points, series.final_only)
-    shared, points = arguments(series.learner, series.env)
+    shared, points = arguments(series.learner, series.part.env)
 
     # On scan a seed always has the same place in the same batch, whatever else is computed.
     batch = series.layout.batch or _fused_batch(chunk, len(devices))
     start = seeds.start - (seeds.start % batch if series.layout.batch else 0)
-    parts = []
+    pieces = []
     for first in range(start, seeds.stop, batch * len(devices)):
         numbers = first + np.arange(batch * len(devices))
         wanted = slice(max(seeds.start - first, 0), seeds.stop - first)
         outcome = run(shared, points, numbers.astype(np.uint32))
-        regret, health = jax.tree.map(lambda a, wanted=wanted: np.asarray(a)[:, wanted], outcome)
-        _require_sound(series, health, numbers[wanted])
-        parts.append(regret)
-    return Computed(np.concatenate(parts, axis=1), time.perf_counter() - began)
+        pieces.append(jax.tree.map(lambda a, wanted=wanted: np.asarray(a)[:, wanted], outcome))
+    regret, health = jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *pieces)
+    return Computed(regret, time.perf_counter() - began, health if health.fault.any() else None)
 
 
 def _fused_batch(chunk: Chunk, devices: int) -> int:
@@ -83,17 +75,3 @@ def _sharded(runner: Callable, devices: tuple[Any, ...], count: int, final_only:
         check_vma=False,
     )
     return jax.jit(mapped)
-
-
-def _require_sound(series: Series, health: Any, seeds: np.ndarray) -> None:
-    failed = np.flatnonzero(health.fault.any(axis=1))
-    if failed.size:
-        point = np.unravel_index(failed[0], [len(values) for values in series.swept.values()])
-        settings = {name: v[i] for (name, v), i in zip(series.swept.items(), point, strict=True)}
-        at_point = jax.tree.map(lambda array: array[failed[0]], health)
-        try:
-            raise_first_fault(at_point, qualified(series.label, settings), seeds, series.learner)
-        except SimulationError as error:
-            raise SimulationError(
-                f"{error} The count is of one chunk: the study stops here."
-            ) from None

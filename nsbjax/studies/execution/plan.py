@@ -9,22 +9,19 @@ import jax
 import numpy as np
 
 from nsbjax.compiler import CannotFuseError
+from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import Sweep, is_sweep
-from nsbjax.simulation.engines import Engine
+from nsbjax.simulation.engines import Engine, choose
 from nsbjax.simulation.grid import axes_of
-from nsbjax.simulation.job import in_working_precision
-from nsbjax.simulation.simulate import simulate
+from nsbjax.simulation.job import arguments, grid_shape
+from nsbjax.simulation.problem import checked
 from nsbjax.studies.definition.design import Design, Pair
 from nsbjax.studies.definition.learners import PartKey
+from nsbjax.studies.definition.scenarios import Scenario
 from nsbjax.studies.execution.backend import Backend
-from nsbjax.studies.execution.programs import (
-    Program,
-    digest,
-    job_of,
-    numbers_digest,
-    program_of,
-)
+from nsbjax.studies.execution.parts import Part
+from nsbjax.studies.execution.programs import digest, numbers_digest
 from nsbjax.studies.execution.series import Layout, Series, episode_bytes, lay_out
 from nsbjax.studies.execution.store import Store
 from nsbjax.studies.naming import qualified
@@ -45,6 +42,13 @@ class Tile(NamedTuple):
         for positions, regret in store.read(self.series):
             yield positions, regret.reshape(*self.padded_shape, -1)[unpadded]
 
+    def point_of(self, row: int) -> Point | None:
+        """The point of the grid that is the series' `row`, or None if that is padding."""
+        offsets = list(zip(self.region, np.unravel_index(row, self.padded_shape), strict=True))
+        if any(span.start + offset >= span.stop for span, offset in offsets):
+            return None
+        return tuple(int(span.start + offset) for span, offset in offsets)
+
 
 class Plan:
     """Making one checks that every pair can run, and pins its engine."""
@@ -52,10 +56,12 @@ class Plan:
     def __init__(self, design: Design, backend: Backend) -> None:
         self.design, self._backend = design, backend
         self.engines: dict[str, Engine] = {}  # By the program's digest.
-        for pair in design.pairs:
-            self._require_runnable(pair)
+        self._envs: dict[Scenario, Environment] = {}
+        self._parts = {
+            pair: {key: self._part(pair, whole) for key, whole in design.learners[pair].items()}
+            for pair in design.pairs
+        }
         self.machine = backend.machine()
-        self._envs = {scenario: in_working_precision(scenario.env) for scenario in design.scenarios}
         self._env_digests = {scenario: numbers_digest(env) for scenario, env in self._envs.items()}
         self.tiles = {pair: list(self._tiles(pair)) for pair in design.pairs if pair.contender.axes}
         self._first = {
@@ -67,6 +73,11 @@ class Plan:
     def first_stage(self) -> list[Series]:
         return list(itertools.chain(*self._first.values()))
 
+    @functools.cached_property
+    def opaque(self) -> list[Pair]:
+        """The pairs whose code a trace cannot see into, so that no other run can share theirs."""
+        return [p for p, parts in self._first.items() if any(s.part.program.opaque for s in parts)]
+
     def identity(self, pair: Pair) -> str:
         """Equal identities give a seed equal results."""
         tuning = self.design.options.tuning if pair in self.tiles else None
@@ -75,14 +86,6 @@ class Plan:
     @functools.cached_property
     def digest(self) -> str:
         return digest(list(map(self.identity, self.design.pairs)), self.design.options.seeds)
-
-    def best_point(self, pair: Pair, store: Store) -> Point:
-        """The grid point with the least mean final regret over the tuning seeds."""
-        totals = np.zeros([len(axis.values) for axis in pair.contender.axes])
-        for tile in self.tiles.get(pair, []):
-            for _, regret in tile.read(store):
-                totals[tile.region] += regret.sum(axis=-1, dtype=np.float64)
-        return tuple(map(int, np.unravel_index(np.argmin(totals), totals.shape)))
 
     def reporting(self, pair: Pair, point: Point) -> Series:
         """The run that the results report. It keeps a grid's axes, and so its compiled code."""
@@ -116,27 +119,24 @@ class Plan:
     ) -> Series:
         """`indices` picks values along every axis of the grid, looped or swept."""
         (scenario, contender), options = pair, self.design.options
-        whole, program, engine = self._compiled(pair, key)
+        part, engine = self._parts[pair][key], self._engine(pair, key)
         picked = list(zip(contender.axes, indices, key, strict=True))
-        learner = _restricted(whole, [listed for _, listed, k in picked if k is None])
+        learner = _restricted(part.learner, [listed for _, listed, k in picked if k is None])
         looped = {axis.name: axis.labels[k] for axis, _, k in picked if k is not None}
         numbers = numbers_digest(learner), self._env_digests[scenario]
         return Series(
-            key=digest(self.machine, program.digest, numbers, engine, layout.batch, tuning),
+            key=digest(self.machine, part.identity, numbers, engine, layout.batch, tuning),
             label=f"{scenario.name}: {qualified(contender.name, looped)}",
+            part=part,
             learner=learner,
-            env=self._envs[scenario],
-            swept={a.name: [a.labels[i] for i in listed] for a, listed, k in picked if k is None},
-            program=program,
             engine=engine,
             layout=layout,
-            checkpoints=self.design.checkpoints(scenario),
             seeds=options.tuning if tuning else options.reporting,
             final_only=tuning,
         )
 
     def _layout(self, pair: Pair, key: PartKey, shape: tuple[int, ...]) -> Layout:
-        _, program, engine = self._compiled(pair, key)
+        program, engine = self._parts[pair][key].program, self._engine(pair, key)
         platform, budget = self.machine.platform, self.design.options.memory_gb
         needed = episode_bytes(program, self.design.checkpoints(pair.scenario), engine, platform)
         if max(needed, program.state_bytes) > budget * 1e9:
@@ -146,27 +146,29 @@ class Plan:
             )
         return lay_out(shape, program, engine, platform, room=int(budget * 1e9 // needed))
 
-    def _compiled(self, pair: Pair, key: PartKey) -> tuple[Learner, Program, Engine]:
-        learner = in_working_precision(self.design.learners[pair][key])
-        problem = learner, self._envs[pair.scenario], self.design.checkpoints(pair.scenario)
-        program = program_of(job_of(*problem))
-        if program.digest not in self.engines:
+    def _engine(self, pair: Pair, key: PartKey) -> Engine:
+        part = self._parts[pair][key]
+        if part.program.digest not in self.engines:
             try:
-                pinned = self._backend.pin(*problem, program.digest, self.design.options.engine)
+                pinned = self._backend.pin(part, self.design.options.engine)
             except CannotFuseError as error:
                 raise pair.contender.recipe.place.error(str(error)) from error
-            self.engines[program.digest] = pinned
-        return learner, program, self.engines[program.digest]
+            self.engines[part.program.digest] = pinned
+        return self.engines[part.program.digest]
 
-    def _require_runnable(self, pair: Pair) -> None:
-        """All of `simulate`'s checks, on a trace that is never run."""
-        env, checkpoints = pair.scenario.env, self.design.checkpoints(pair.scenario)
-        for learner in self.design.learners[pair].values():
-            run = functools.partial(simulate, learner, env, seeds=1, checkpoints=checkpoints)
-            try:
-                jax.eval_shape(functools.partial(run, engine="scan"))
-            except Exception as error:
-                raise pair.contender.recipe.blame(error, f" (on {pair.scenario.name})") from error
+    def _part(self, pair: Pair, learner: Learner) -> Part:
+        """It passes `simulate`'s checks, on a trace that is never run."""
+        scenario = pair.scenario
+        try:
+            learner, env = checked(learner, scenario.env)
+            env = self._envs.setdefault(scenario, env)  # One copy of its data serves all its pairs.
+            part = Part(learner, env, self.design.checkpoints(scenario))
+            _, run = choose(part.job, "scan", device=None)
+            inputs, shape = (*arguments(learner, env), np.zeros(1, "u4")), grid_shape(learner, env)
+            jax.eval_shape(lambda: run(*inputs, shape))
+        except Exception as error:
+            raise pair.contender.recipe.blame(error, f" (on {scenario.name})") from error
+        return part
 
 
 def _restricted(learner: Learner, indices: Sequence[list[int]]) -> Learner:

@@ -2,12 +2,12 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.job import grid_shape
+from nsbjax.studies.execution.parts import Part
 from nsbjax.studies.execution.programs import Program, number_bytes
 
 MOST_EPISODES = 2**16
@@ -37,26 +37,23 @@ class Layout(NamedTuple):
     block: tuple[int, ...]  # The grid points of a series.
     batch: int | None  # On scan, every call has this many seeds: XLA's rounding depends on shapes.
     chunk_seeds: int
-    most_seeds: int  # That fit in the memory budget.
+    most_seeds: int  # That fit in one device's memory budget.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Series:
     key: str  # Equal keys give equal numbers for equal seeds.
     label: str
-    learner: Learner
-    env: Environment
-    swept: dict[str, list[Any]]  # The name and values of each of the learner's axes.
-    program: Program
+    part: Part
+    learner: Learner  # The part's, with some of its grid points.
     engine: Engine
     layout: Layout
-    checkpoints: int
     seeds: range
     final_only: bool
 
     @property
     def points(self) -> int:
-        return math.prod(grid_shape(self.learner, self.env))
+        return math.prod(grid_shape(self.learner, self.part.env))
 
 
 class Chunk(NamedTuple):
@@ -69,11 +66,11 @@ class Chunk(NamedTuple):
 
     @property
     def operations(self) -> int:
-        return self.episodes * self.series.program.operations
+        return self.episodes * self.series.part.program.operations
 
     @property
     def stored_bytes(self) -> int:
-        kept = 1 if self.series.final_only else self.series.checkpoints
+        kept = 1 if self.series.final_only else self.series.part.checkpoints
         return self.episodes * kept * number_bytes()
 
 
@@ -86,7 +83,7 @@ def episode_bytes(program: Program, checkpoints: int, engine: str, platform: str
 def lay_out(
     shape: tuple[int, ...], program: Program, engine: str, platform: str, room: int
 ) -> Layout:
-    """`room` is the number of episodes that fit in the memory budget."""
+    """`room` is the number of episodes that fit in one device's memory budget."""
     pace = _PACES[engine, platform == "cpu"]
     fewest = pace.fewest * min(math.prod(shape), _FEWEST_POINTS)
     timely = max(pace.operations // program.operations, fewest)

@@ -1,23 +1,32 @@
-"""Finished chunks, as DIR/chunks/KEY/FIRST-STOP.npz. Nothing here is ever changed or deleted."""
+"""Finished chunks, as DIR/chunks/KEY/FIRST-STOP.npz. None is ever changed.
 
+Those that no other run could use go under DIR/chunks/one-run/, and only they are ever deleted.
+"""
+
+import collections
+import contextlib
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nsbjax.core.files import whole_file
+from nsbjax.simulation.faults import Health
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.series import Chunk, Series
 
 _FOLDER = "chunks"
+_ONE_RUN = "one-run"
 
 
 class Computed(NamedTuple):
     regret: np.ndarray  # [points, seeds, checkpoints], or one checkpoint if only the last is kept.
     seconds: float
+    health: Health | None = None  # [points, seeds], if any run failed.
 
 
 class Store:
@@ -27,10 +36,22 @@ class Store:
         self._roots = [folder / _FOLDER for folder in folders]
         self._whole: set[Path] = set()
 
+    @contextlib.contextmanager
+    def for_one_run(self) -> Iterator[None]:
+        """Deletes the chunks that no later run could use: this run's, and those of a killed one."""
+        folder = self._roots[0] / _ONE_RUN
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def write(self, chunk: Chunk, computed: Computed) -> None:
-        path = self._roots[0] / chunk.series.key / f"{chunk.seeds.start}-{chunk.seeds.stop}.npz"
+        name = f"{chunk.seeds.start}-{chunk.seeds.stop}.npz"
+        path = self._roots[0] / _folder_of(chunk.series) / name
+        health: Any = computed.health._asdict() if computed.health else {}
         with whole_file(path) as file:
-            np.savez(file, regret=computed.regret, seconds=computed.seconds)
+            np.savez(file, regret=computed.regret, seconds=computed.seconds, **health)
         self._whole.add(path)
 
     def gaps(self, series: Series) -> list[range]:
@@ -38,20 +59,32 @@ class Store:
 
     def read(self, series: Series) -> Iterator[tuple[slice, np.ndarray]]:
         """Positions among the series' seeds, and their regret, a chunk at a time."""
+        for seeds, arrays, held in self._opened(series):
+            yield _within(seeds, series.seeds), arrays["regret"][:, _within(seeds, held)]
+
+    def health(self, series: Series) -> Health | None:
+        """Of all its points and seeds, or None if no chunk holds a failure."""
+        shape = series.points, len(series.seeds)
+        whole: Any = collections.defaultdict(lambda: np.zeros(shape, np.int32))
+        for seeds, arrays, held in self._opened(series):
+            for name in arrays.keys() & Health._fields:
+                whole[name][:, _within(seeds, series.seeds)] = arrays[name][:, _within(seeds, held)]
+        return Health(**whole) if whole else None
+
+    def seconds(self, series: Series) -> float:
+        """How long the series took to compute, compilation included."""
+        return sum(
+            float(arrays["seconds"]) * len(seeds) / len(held)
+            for seeds, arrays, held in self._opened(series)
+        )
+
+    def _opened(self, series: Series) -> Iterator[tuple[range, Any, range]]:
+        """As `_cover`, with each file's arrays."""
         for seeds, path, held in self._cover(series):
             if path is None:
                 raise StudyError(f"a chunk of {series.label} has vanished; run the study again")
             with np.load(path) as arrays:
-                yield _within(seeds, series.seeds), arrays["regret"][:, _within(seeds, held)]
-
-    def seconds(self, series: Series) -> float:
-        """How long the series took to compute, compilation included."""
-        total = 0.0
-        for seeds, path, held in self._cover(series):
-            if path:
-                with np.load(path) as arrays:
-                    total += float(arrays["seconds"]) * len(seeds) / len(held)
-        return total
+                yield seeds, arrays, held
 
     def _is_whole(self, path: Path) -> bool:
         """A chunk that a copy has cut short, or a disk has damaged, counts as absent."""
@@ -69,7 +102,7 @@ class Store:
         stored = sorted(
             (int(name[1]), int(name[2]), path)
             for root in self._roots
-            for path in (root / series.key).glob("*.npz")
+            for path in (root / _folder_of(series)).glob("*.npz")
             if (name := re.fullmatch(r"(\d+)-(\d+)", path.stem))
         )
         reached, end = series.seeds.start, series.seeds.stop
@@ -81,6 +114,10 @@ class Store:
                 reached = min(stop, end)
         if reached < end:
             yield range(reached, end), None, range(0)
+
+
+def _folder_of(series: Series) -> Path:
+    return Path(_ONE_RUN if series.part.program.opaque else "", series.key)
 
 
 def _within(part: range, whole: range) -> slice:

@@ -3,23 +3,26 @@
 import functools
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.compiler.devices import host_device
 from nsbjax.core.actions import ConvexSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
+from nsbjax.core.tracing import traced
 from nsbjax.environments.paths import Path
 from nsbjax.simulation.episode import checkpoint_rounds
 from nsbjax.simulation.grid import at_point, axes_of
 from nsbjax.simulation.round import Stream, round_key, start
 from nsbjax.simulation.simulate import simulate
+from nsbjax.studies.definition.user_code import explained
 from nsbjax.studies.execution.series import Series
 
 _SAMPLES = 500
 _COMPONENTS = 3
+_NO_TRUTH = "the environment needs a vector theta in its world, or a path, to show as the truth"
 
 
 class Track(NamedTuple):
@@ -28,36 +31,49 @@ class Track(NamedTuple):
     estimate: np.ndarray
 
 
-def tracks_of(reports: list[Series]) -> list[Track | None]:
-    """None where there is no parameter, or no estimate of it."""
-    if not reports:
-        return []
-    with jax.default_device(jax.devices("cpu")[0]):  # One seed cannot fill a GPU.
-        envs = {id(series.env): series.env for series in reports}
-        truths = {key: _truth(env, _rounds(env)) for key, env in envs.items()}
-        return [_track(series, truths[id(series.env)]) for series in reports]
+def tracks_of(reports: list[Series]) -> list[Track | str]:
+    """Each one's track, or the reason why it has none."""
+    truths: dict[int, jax.Array | None] = {}
+
+    def track(series: Series) -> Track | str:
+        env = series.part.env
+        try:
+            if id(env) not in truths:
+                rounds = _rounds(env)
+                truths[id(env)] = traced(_truth, env, rounds)(env, rounds)
+            return _track(series, truths[id(env)])
+        except Exception as error:  # The study never ran `diagnostics`, which may raise anything.
+            return f"recording the estimate failed with {explained(error)}"
+
+    with jax.default_device(host_device()):  # One seed cannot fill a GPU.
+        return list(map(track, reports))
 
 
 def _rounds(env: Environment) -> np.ndarray:
     return checkpoint_rounds(env.horizon, min(_SAMPLES, env.horizon))
 
 
-def _track(series: Series, truth: jax.Array | None) -> Track | None:
-    learner, env = at_point(series.learner, [0] * len(axes_of(series.learner))), series.env
+def _track(series: Series, truth: jax.Array | None) -> Track | str:
+    learner, env = at_point(series.learner, [0] * len(axes_of(series.learner))), series.part.env
+    if truth is None or truth.ndim != 2:
+        return _NO_TRUTH
+    if (shape := _estimate_shape(learner, env)) != truth.shape[1:]:
+        return (
+            f'diagnostics(state) must return {{"estimate": an array of shape {truth.shape[1:]}}}'
+            + ("" if shape is None else f", not of shape {shape}")
+        )
     rounds = _rounds(env)
-    if truth is None or not _has_estimate(learner, env, truth.shape[1:]):
-        return None
     run = simulate(_Sampled(learner, rounds), env, seeds=1, checkpoints=1, record="states")
     return Track(rounds, np.asarray(truth)[:, :_COMPONENTS], np.asarray(run.states.samples[0]))
 
 
-def _has_estimate(learner: Learner, env: Environment, shape: tuple[int, ...]) -> bool:
+def _estimate_shape(learner: Learner, env: Environment) -> tuple[int, ...] | None:
     def first() -> Any:
         world, state = start(learner, env, jnp.uint32(0))
         actions = env.actions(world)
         return _estimate(learner, state, actions, jnp.zeros(actions.dim))
 
-    return len(shape) == 1 and getattr(jax.eval_shape(first), "shape", None) == shape
+    return getattr(jax.eval_shape(first), "shape", None)
 
 
 def _estimate(learner: Learner, state: Any, actions: Any, mean_action: jax.Array) -> Any:
@@ -81,6 +97,10 @@ class _Sampled(Learner):
     learner: Learner
     rounds: Any
 
+    @property
+    def label(self) -> str:
+        return self.learner.label
+
     def init(self, actions: Any) -> _SampledState:
         zero, samples = jnp.int32(0), jnp.zeros((len(self.rounds), min(actions.dim, _COMPONENTS)))
         inner = self.learner.init(actions)
@@ -100,7 +120,6 @@ class _Sampled(Learner):
         return _SampledState(inner, samples, t, state.sample + reached, *restarted)
 
 
-@eqx.filter_jit
 def _truth(env: Environment, rounds: Any) -> jax.Array | None:
     """The world's `theta`, or else the environment's `path`, in each of `rounds`."""
     key = functools.partial(round_key, jnp.uint32(0))

@@ -1,11 +1,14 @@
 """Writing results.nc from a study's chunks, without ever holding all of them."""
 
 import dataclasses
+import functools
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import h5netcdf
+import h5py
 import jax
 import numpy as np
 import xarray as xr
@@ -18,8 +21,9 @@ from nsbjax.studies.execution.plan import Plan, Point
 from nsbjax.studies.execution.series import Series
 from nsbjax.studies.execution.store import Store
 from nsbjax.studies.execution.tracking import Track
+from nsbjax.studies.execution.verdicts import Verdict
 from nsbjax.studies.files import with_errors_deferred
-from nsbjax.studies.output.results import FORMAT_VERSION
+from nsbjax.studies.output.results import FORMAT_VERSION, failures_name
 
 _LISTED = 32  # The longest array among the recorded settings.
 _PAIR = ("scenario", "learner")
@@ -27,13 +31,27 @@ _PAIR = ("scenario", "learner")
 
 @dataclasses.dataclass(frozen=True)
 class Finished:
-    """A plan whose chunks are all in the store."""
+    """A plan whose chunks are all in the store.
+
+    What failed on any seed is NaN on all of them: xarray's means skip NaN, and would otherwise be
+    over the seeds that survived.
+    """
 
     plan: Plan
     store: Store
-    points: dict[Pair, Point]
-    reports: dict[Pair, Series]
-    tracks: dict[Pair, Track]
+    verdicts: dict[Pair, Verdict]
+    reports: dict[Pair, Series]  # Of the pairs that did not fail.
+    failures: dict[Pair, str]  # Why the others did.
+    tracks: dict[Pair, Track | str]
+
+    @functools.cached_property
+    def identities(self) -> dict[Pair, str]:
+        """Where the code cannot be digested, only equal numbers show that a run found the same."""
+        planned = {pair: self.plan.identity(pair) for pair in self.verdicts}
+        return planned | {pair: self._numbers_digest(pair) for pair in self.plan.opaque}
+
+    def engine(self, pair: Pair) -> str:
+        return self._series(pair)[0].engine
 
     def write(self, file: BinaryIO, attributes: Mapping[str, Any]) -> None:
         labels = self._labels()
@@ -43,11 +61,25 @@ class Finished:
             self._write_regret(results, labels["round"].values)
             self._write_sweeps(results)
 
+    def _series(self, pair: Pair) -> list[Series]:
+        """All that ran for it, with the report first."""
+        tuning = [tile.series for tile in self.plan.tiles.get(pair, [])]
+        return list(filter(None, [self.verdicts[pair].report, *tuning]))
+
+    def _numbers_digest(self, pair: Pair) -> str:
+        running = hashlib.sha256()
+        for series in self._series(pair):
+            for _, regret in self.store.read(series):  # Seed by seed, whatever the chunks.
+                running.update(regret.swapaxes(0, 1).tobytes())
+        return running.hexdigest()[:32]
+
     def _write_regret(self, results: Any, rounds: np.ndarray) -> None:
         design = self.plan.design
         regret = _variable(results, "regret", (*_PAIR, "seed", "round"), (4096, 32))
         final = _variable(results, "final_regret", (*_PAIR, "seed"), (2**16,))
         for (i, j), pair in self._indexed():
+            if pair in self.failures:
+                continue
             columns = np.searchsorted(rounds, design.rounds(pair.scenario))
             for positions, (curves,) in self.store.read(self.reports[pair]):
                 spread = np.full((len(curves), columns[-1] + 1), np.nan, curves.dtype)
@@ -57,13 +89,24 @@ class Finished:
 
     def _write_sweeps(self, results: Any) -> None:
         for (i, j), pair in self._indexed():
-            name = _sweep_name(j)
-            if pair.contender.axes and name not in results.variables:
-                axes = [f"{name}_{axis.name}" for axis in pair.contender.axes]
-                _variable(results, name, ("scenario", *axes, "tuning_seed"), (256, 64))
-            for tile in self.plan.tiles.get(pair, []):
+            name, axes = _sweep_name(j), pair.contender.axes
+            if not axes:
+                continue
+            dimensions = ("scenario", *(f"{name}_{axis.name}" for axis in axes))
+            if name not in results.variables:
+                _variable(results, name, (*dimensions, "tuning_seed"), (256, 64))
+            reasons = np.full([len(axis.values) for axis in axes], "", object)
+            for point, reason in self.verdicts[pair].failed_points.items():
+                reasons[point] = reason
+            failed = reasons != ""
+            for tile in self.plan.tiles[pair]:
                 for positions, regret in tile.read(self.store):
+                    regret[failed[tile.region]] = np.nan
                     results.variables[name][(i, *tile.region, positions)] = regret
+            if failed.any():
+                if failures_name(j) not in results.variables:
+                    results.create_variable(failures_name(j), dimensions, h5py.string_dtype())
+                results.variables[failures_name(j)][i] = reasons
 
     def _indexed(self) -> Iterator[tuple[tuple[int, int], Pair]]:
         design = self.plan.design
@@ -97,9 +140,9 @@ class Finished:
                 table[i][j] = value(pair)
             return _PAIR, table
 
-        def seconds(pair: Pair) -> float:
-            series = [self.reports[pair], *(tile.series for tile in tuned.get(pair, []))]
-            return sum(map(self.store.seconds, series))
+        def at_best(value: Callable[[Pair, Point], Any]) -> tuple[Any, Any]:
+            points = {pair: verdict.point for pair, verdict in self.verdicts.items()}
+            return by_pair(lambda p: "" if (at := points[p]) is None else _json(value(p, at)))
 
         variables = {
             "horizon": by_scenario(lambda s: s.env.horizon),
@@ -113,28 +156,31 @@ class Finished:
                 "learner",
                 [_sweep_name(j) if c.axes else "" for j, c in enumerate(contenders)],
             ),
-            "settings": by_pair(
-                lambda p: _json(_described(p.contender.single(p.scenario, self.points[p])))
-            ),
-            "chosen": by_pair(lambda p: _json(settings_at(p.contender.axes, self.points[p]))),
+            "settings": at_best(lambda p, at: _described(p.contender.single(p.scenario, at))),
+            "chosen": at_best(lambda p, at: settings_at(p.contender.axes, at)),
             "theory": by_pair(
                 lambda p: design.theory[p.scenario].get(p.contender.name, np.nan), np.nan
             ),
-            "engine": by_pair(lambda p: self.reports[p].engine),
-            "seconds": by_pair(seconds, np.nan),
-            "identity": by_pair(self.plan.identity),
+            "engine": by_pair(self.engine),
+            "seconds": by_pair(lambda p: sum(map(self.store.seconds, self._series(p))), np.nan),
+            "identity": by_pair(self.identities.get),
+            "failure": by_pair(lambda p: self.failures.get(p, "")),
         }
+        if design.options.track:
+            reasons = {pair: why for pair, why in self.tracks.items() if isinstance(why, str)}
+            variables["untracked"] = by_pair(lambda p: reasons.get(p, ""))
         return xr.Dataset(variables | self._track_variables(), coordinates)
 
     def _track_variables(self) -> dict[str, Any]:
-        if not self.tracks:
+        tracks = {pair: track for pair, track in self.tracks.items() if isinstance(track, Track)}
+        if not tracks:
             return {}
         design = self.plan.design
-        shape = np.max([track.truth.shape for track in self.tracks.values()], axis=0)
+        shape = np.max([track.truth.shape for track in tracks.values()], axis=0)
         estimate = np.full((len(design.scenarios), len(design.contenders), *shape), np.nan, "f4")
         truth, rounds = estimate[:, 0].copy(), np.zeros((len(design.scenarios), shape[0]), int)
         for (i, j), pair in self._indexed():
-            if track := self.tracks.get(pair):
+            if track := tracks.get(pair):
                 samples, components = track.truth.shape
                 estimate[i, j, :samples, :components] = track.estimate
                 truth[i, :samples, :components], rounds[i, :samples] = track.truth, track.rounds
@@ -166,7 +212,7 @@ def _described(value: Any) -> Any:
         return {str(key): _described(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic | jax.Array | list | tuple):
         if isinstance(value, list | tuple):
-            return [_described(item) for item in value[:_LISTED]]
+            return list(map(_described, value)) if len(value) <= _LISTED else f"{len(value)} items"
         listable = value.size <= _LISTED and isinstance(value.dtype, np.dtype)
         return value.tolist() if listable else f"array of shape {value.shape}"
     return value

@@ -12,10 +12,11 @@ from nsbjax.analysis.figures.style import Pen
 from nsbjax.analysis.statistics import Interval, mean_interval
 from nsbjax.analysis.tables import shown
 from nsbjax.studies.naming import counted, qualified
+from nsbjax.studies.output.omissions import failed_learners, partial_players, untracked
 from nsbjax.studies.output.summary import Family, Summary
 from nsbjax.studies.output.tables import QUANTILES, exponent_of
 
-_MOST_MEMBERS = 6  # Of a larger family, only the first and last get figures of their own.
+_CROSSES = "A cross marks a point that failed on at least one seed."
 
 
 class Drawn(NamedTuple):
@@ -26,19 +27,28 @@ class Drawn(NamedTuple):
 
 def figures_of(summary: Summary) -> Iterator[Drawn]:
     for family in summary.families:
-        members = family.members
         if family.scale_name:
             yield from _scaling(summary, family)
-            members = members[-1:]
-        elif len(members) > 1:
+        elif len(family.members) > 1:
             yield from _across(summary, family)
-            members = members if len(members) <= _MOST_MEMBERS else [members[0], members[-1]]
-        for i in filter(summary.playing, members):
+        for i in filter(summary.playing, family.drawn):
             yield from _regret(summary, i)
             yield from _tracking(summary, i)
             for j in summary.playing(i):
-                if summary.small["sweep"][j]:
+                if summary.chosen(i, j):
                     yield from _tuning(summary, i, j)
+
+
+def _caption(*sentences: str) -> str:
+    return " ".join(sentences)
+
+
+def _on_crosses(*means: Interval) -> list[str]:
+    return [_CROSSES] * any(np.isnan(mean.estimate).any() for mean in means)
+
+
+def _any_sound(*means: Interval) -> bool:
+    return not all(np.isnan(mean.estimate).all() for mean in means)
 
 
 def _pens(summary: Summary, *scenarios: int) -> dict[int, Pen]:
@@ -53,14 +63,24 @@ def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
     def statistics(regret: np.ndarray) -> list[np.ndarray]:
         return [*mean_interval(regret, summary.confidence), *np.quantile(regret, QUANTILES, axis=0)]
 
-    found = {pen: summary.curve(i, j, statistics) for j, pen in _pens(summary, i).items()}
+    pens = _pens(summary, i)
+    failed = [pens.pop(j) for j in list(pens) if summary.failure(i, j)]
+    found = {pen: summary.curve(i, j, statistics) for j, pen in pens.items()}
+    if not found:
+        return
     name, label = summary.scenarios[i], summary.regret_label(i)
     seeds = counted(summary.results.sizes["seed"], "seed")
-    draw = functools.partial(curves.regret_curves, next(iter(found.values()))[0], title=name)
+    rounds = next(iter(found.values()))[0]
+    draw = functools.partial(curves.regret_curves, rounds, title=name, failed=failed)
     yield Drawn(
         f"regret-{name}",
-        f"Mean {label} on {name} over {seeds}. "
-        + summary.on_intervals(f"The band is a {summary.level} confidence interval at each round."),
+        _caption(
+            f"Mean {label} on {name} over {seeds}.",
+            summary.on_intervals(
+                f"The band is a {summary.level} confidence interval at each round."
+            ),
+            *failed_learners(summary, i),
+        ),
         draw(
             {pen: values[:3] for pen, (_, values) in found.items()},
             y_label=f"Mean {label}",
@@ -69,7 +89,11 @@ def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
     )
     yield Drawn(
         f"quantiles-{name}",
-        f"Median {label} on {name} over {seeds}. At each round, 80% of the runs are in the band.",
+        _caption(
+            f"Median {label} on {name} over {seeds}.",
+            "At each round, 80% of the runs are in the band.",
+            *failed_learners(summary, i),
+        ),
         draw(
             {pen: values[3:] for pen, (_, values) in found.items()},
             y_label=f"Median {label}",
@@ -91,8 +115,12 @@ def _tracking(summary: Summary, i: int) -> Iterator[Drawn]:
         name = summary.scenarios[i]
         yield Drawn(
             f"tracking-{name}",
-            f"One run on {name}: each learner's estimate of the parameter, or on a convex problem "
-            "its recent mean action beside the optimum.",
+            _caption(
+                f"One run on {name}: each learner's estimate of the parameter, or on a convex "
+                "problem its recent mean action beside the optimum, in up to three components.",
+                *untracked(summary, [i]),
+                *failed_learners(summary, i),
+            ),
             curves.tracking(one.sample_round.values, one.truth.values, estimates, title=name),
         )
 
@@ -108,12 +136,13 @@ def _tuning(summary: Summary, i: int, j: int) -> Iterator[Drawn]:
         return f"{label} of {learner} on {scenario}, over the tuning seeds."
 
     for name, values in grid.items():
+        means = summary.sweep(i, j, [name])
         yield Drawn(
             f"sweep-{scenario}-{pen.name}-{name}",
-            f"{caption([name])} {_on_bars(summary, 'tuning_seed')}",
+            _caption(caption([name]), _on_bars(summary, "tuning_seed"), *_on_crosses(means)),
             sweeps.sweep_curves(
                 values,
-                {pen: summary.sweep(i, j, [name])},
+                {pen: means},
                 title=scenario,
                 x_label=name,
                 y_label=label,
@@ -122,12 +151,13 @@ def _tuning(summary: Summary, i: int, j: int) -> Iterator[Drawn]:
             ),
         )
     if len(varied := list(grid)[:2]) == 2:
+        means = summary.sweep(i, j, varied)
         yield Drawn(
             f"heatmap-{scenario}-{pen.name}",
-            caption(varied),
+            _caption(caption(varied), *_on_crosses(means)),
             sweeps.heat_map(
                 {name: grid[name] for name in varied},
-                summary.sweep(i, j, varied).estimate,
+                means.estimate,
                 title=f"{pen.name} on {scenario}",
                 colour_label=label,
                 chosen=tuple(best[name] for name in varied),
@@ -146,9 +176,11 @@ def _across(summary: Summary, family: Family) -> Iterator[Drawn]:
     means = {pen: summary.final_means(listed, j) for j, pen in _pens(summary, *listed).items()}
     if len(axes) > 1:
         for pen, mean in means.items():
+            if not _any_sound(mean):
+                continue
             yield Drawn(
                 f"heatmap-{family.name}-{pen.name}",
-                f"{label} of {pen.name} on {title}.",
+                _caption(f"{label} of {pen.name} on {title}.", *_on_crosses(mean)),
                 sweeps.heat_map(
                     dict(list(axes.items())[:2]),
                     mean.estimate.reshape(members.shape),
@@ -156,12 +188,17 @@ def _across(summary: Summary, family: Family) -> Iterator[Drawn]:
                     colour_label=label,
                 ),
             )
-    elif means:
+    elif _any_sound(*means.values()):
         ((name, values),) = axes.items()
         bars = summary.interval_label()
         yield Drawn(
             f"sweep-{family.name}-{name}",
-            f"{label} on {title}. {_on_bars(summary)}",
+            _caption(
+                f"{label} on {title}.",
+                _on_bars(summary),
+                *_on_crosses(*means.values()),
+                *partial_players(summary, family),
+            ),
             sweeps.sweep_curves(
                 values, means, title=title, x_label=name, y_label=label, bar_label=bars
             ),
@@ -174,17 +211,24 @@ def _scaling(summary: Summary, family: Family) -> Iterator[Drawn]:
     theory: dict[Pen, float] = {}
     for j, pen in _pens(summary, *members).items():
         slope = float(summary.small["theory"][members[0], j])
-        text = f"{pen.name}: slope {shown(exponent_of(summary, members, j))}"
+        failed = any(summary.failure(i, j) for i in members)
+        fit = "no slope" if failed else f"slope {shown(exponent_of(summary, members, j))}"
+        text = f"{pen.name}: {fit}"
         pen = pen._replace(name=text if np.isnan(slope) else f"{text}, theory {slope:.3g}")
         means[pen] = summary.final_means(members, j)
         if not np.isnan(slope):
             theory[pen] = slope
     label = f"Mean final {summary.regret_label(*members)}"
-    if means:
+    if _any_sound(*means.values()):
         yield Drawn(
             f"scaling-{family.name}",
-            f"{label} on {family.name}. {_on_bars(summary)} Any tuning is done afresh at each "
-            "point.",
+            _caption(
+                f"{label} on {family.name}.",
+                _on_bars(summary),
+                "Any tuning is done afresh at each point.",
+                *_on_crosses(*means.values()),
+                *partial_players(summary, family),
+            ),
             sweeps.scaling_plot(
                 summary.small["scale"][members],
                 means,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nsbjax.core.files import PARTIAL, whole_file
+from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.plan import Plan
 from nsbjax.studies.files import move_to_earlier
@@ -23,7 +24,7 @@ class Folder:
 
     def require_usable(self) -> None:
         """Before any work: the folder holds nothing of anyone else's, and the disk has room."""
-        self._holds_other_results()
+        self._holds_other_results({p: self._plan.identity(p) for p in self._plan.design.pairs})
         if (foreign := foreign_files(self.path)) and not self._overwrite:
             raise self._refusal(f"{', '.join(foreign)}, which nsbjax did not write")
         self.path.mkdir(parents=True, exist_ok=True)
@@ -43,17 +44,17 @@ class Folder:
         current, kept = self.path / FILE_NAME, None
         with whole_file(current) as file:
             finished.write(file, {**attributes, "origin": self._origin})
-            if self._holds_other_results():
+            if self._holds_other_results(finished.identities):
                 kept = move_to_earlier(current)
         return kept
 
-    def _holds_other_results(self) -> bool:
+    def _holds_other_results(self, identities: Mapping[Pair, str]) -> bool:
         """Raises if they are another study's, unless asked to replace those."""
         if not (self.path / FILE_NAME).exists():
             return False
         try:
             with load(self.path, lazy=True) as old:
-                if self._contains(old):
+                if self._contains(old, identities):
                     return False
                 if self._origin == old.attrs["origin"] or self._text == old.attrs["study"]:
                     return True
@@ -64,9 +65,9 @@ class Folder:
             raise self._refusal(owner)
         return True
 
-    def _contains(self, old: Any) -> bool:
+    def _contains(self, old: Any, identities: Mapping[Pair, str]) -> bool:
         design = self._plan.design
-        ours = {(p.scenario.name, p.contender.name, self._plan.identity(p)) for p in design.pairs}
+        ours = {(p.scenario.name, p.contender.name, held) for p, held in identities.items()}
         theirs = {(*pair, held) for pair, held in old.identity.to_series().items() if held}
         tracked = design.options.track or "estimate" not in old
         return theirs <= ours and old.sizes["seed"] <= design.options.seeds and tracked

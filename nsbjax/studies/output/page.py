@@ -9,6 +9,7 @@ from typing import Any
 from nsbjax.analysis.tables import Table
 
 _MOST_ROWS = 500
+_LEADING = ("final-regret", "failures")  # These tables come before the figures.
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white;
        max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
@@ -32,9 +33,14 @@ _RECORD = ("created", "overrides", "device", "engine", "precision", "versions", 
 
 
 def page(
-    attributes: Mapping[str, Any], tables: Sequence[Table], pictures: Sequence[tuple[str, bytes]]
+    attributes: Mapping[str, Any],
+    tables: Sequence[Table],
+    pictures: Sequence[tuple[str, bytes]],
+    omissions: Sequence[str],
 ) -> str:
     """`pictures` are captions with their PNG images."""
+    leading = [table for table in tables if table.name in _LEADING]
+    trailing = [table for table in reversed(tables) if table.name not in _LEADING]
     title = escape(attributes["title"])
     record = "".join(
         f"<dt>{key.replace('_', ' ')}</dt><dd>{escape(str(attributes[key]))}</dd>\n"
@@ -54,10 +60,11 @@ def page(
 <body>
 <h1>{title}</h1>
 <p>{escape(attributes["description"])}</p>
-{_section(tables[0])}
+{"".join(map(_section, leading))}
 <h2>Figures</h2>
+{"".join(f"<p>{escape(sentence)}</p>" for sentence in omissions)}
 <div class="figures">{"".join(_figure(*picture) for picture in pictures)}</div>
-{"".join(map(_section, reversed(tables[1:])))}
+{"".join(map(_section, trailing))}
 <h2>How it was run</h2>
 <dl>{record}</dl>
 <pre>{escape(attributes["study"])}</pre>

@@ -43,9 +43,11 @@ def foreign_files(folder: Path) -> list[str]:
     return [name for name in (PAGE, "figures", "tables") if (folder / name).exists()]
 
 
-def draw(file: Path, folder: Path) -> list["Table"]:
+def draw(file: Path, folder: Path) -> tuple[list["Table"], list[str]]:
+    """Gives the tables, and the sentences on what the figures leave out."""
     from nsbjax.analysis.figures.style import paper_style, rendered
     from nsbjax.studies.output.figures import figures_of
+    from nsbjax.studies.output.omissions import omissions_of
     from nsbjax.studies.output.page import page
     from nsbjax.studies.output.summary import Summary
     from nsbjax.studies.output.tables import tables_of
@@ -54,7 +56,7 @@ def draw(file: Path, folder: Path) -> list["Table"]:
     pictures = []
     with load(file, lazy=True) as results, paper_style():
         summary = Summary(results)
-        tables = tables_of(summary)
+        tables, omissions = tables_of(summary), omissions_of(summary)
         for table in tables:
             files |= {f"tables/{table.name}.{end}": text for end, text in table.formats().items()}
         for name, caption, figure in figures_of(summary):
@@ -63,9 +65,9 @@ def draw(file: Path, folder: Path) -> list["Table"]:
             images = rendered(figure)
             files |= {f"{stem}.{suffix}": image for suffix, image in images.items()}
             pictures.append((caption, images["png"]))
-        files[PAGE] = page(results.attrs, tables, pictures)
+        files[PAGE] = page(results.attrs, tables, pictures, omissions)
     _replace_files(folder, files)
-    return tables
+    return tables, omissions
 
 
 def _replace_files(folder: Path, files: dict[str, str | bytes]) -> None:

@@ -44,8 +44,16 @@ def results_file(path: str | Path) -> Path:
     return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
 
 
+def failures_name(learner: int) -> str:
+    """The variable that says why the points of a learner's grid failed."""
+    return f"failures_{learner}"
+
+
 def sweep_of(results: "xr.Dataset", learner: str) -> "xr.DataArray":
-    """A tuned learner's final regret, with the dimensions scenario, its grid's, and tuning_seed."""
+    """A tuned learner's final regret, with the dimensions scenario, its grid's, and tuning_seed.
+
+    A grid point that failed on any tuning seed is NaN on all of them.
+    """
     names = zip(results.learner.values, results.sweep.values, strict=True)
     sweeps = {str(name): str(variable) for name, variable in names if variable}
     if learner not in sweeps:

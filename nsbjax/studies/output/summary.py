@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ import numpy as np
 import xarray as xr
 
 from nsbjax.analysis.statistics import Interval, mean_interval
-from nsbjax.studies.output.results import sweep_of
+from nsbjax.studies.output.results import failures_name, sweep_of
 
 _PIECE = 2**22  # Numbers read at once.
+_MOST_MEMBERS = 6
 
 
 class Family(NamedTuple):
@@ -22,6 +24,14 @@ class Family(NamedTuple):
     members: list[int]
     axes: dict[str, list[Any]]
     scale_name: str  # Empty unless a power law is asked for.
+
+    @property
+    def drawn(self) -> list[int]:
+        """The members that get figures of their own."""
+        if self.scale_name:
+            return self.members[-1:]
+        few = len(self.members) <= _MOST_MEMBERS
+        return self.members if few else [self.members[0], self.members[-1]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +85,19 @@ class Summary:
         """The learners that play on all of these."""
         return np.flatnonzero((self.small["engine"][list(scenarios)] != "").all(axis=0)).tolist()
 
+    def failure(self, scenario: int, learner: int) -> str:
+        """Why the learner has no result there, or nothing."""
+        return str(self.small["failure"][scenario, learner]) if "failure" in self.small else ""
+
+    def failed_points(self, scenario: int, learner: int) -> list[tuple[dict[str, Any], str]]:
+        """The settings of each grid point that failed, and why it did."""
+        if failures_name(learner) not in self.results.variables:
+            return []
+        reasons = self.results.variables[failures_name(learner)][scenario].values
+        grid = self.grid(learner)
+        points = (dict(zip(grid, at, strict=True)) for at in itertools.product(*grid.values()))
+        return [(at, str(why)) for at, why in zip(points, reasons.flat, strict=True) if why]
+
     def pairs(self) -> Iterator[tuple[int, int]]:
         return ((i, j) for i in range(len(self.scenarios)) for j in self.playing(i))
 
@@ -102,7 +125,8 @@ class Summary:
         return self.results["round"].values[columns], np.concatenate(pieces, axis=1)
 
     def chosen(self, scenario: int, learner: int) -> dict[str, Any]:
-        return json.loads(self.small["chosen"][scenario, learner])
+        """Nothing, if every point of the grid failed."""
+        return json.loads(self.small["chosen"][scenario, learner] or "{}")
 
     def grid(self, learner: int) -> dict[str, list[Any]]:
         sweep = sweep_of(self.results, self.learners[learner])

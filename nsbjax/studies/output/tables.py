@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nsbjax.analysis.statistics import mean_interval, paired_differences, power_law_exponent
-from nsbjax.analysis.tables import Entry, Table
+from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, Table
 from nsbjax.studies.naming import counted, written_settings
 from nsbjax.studies.output.summary import Family, Summary
 
@@ -15,11 +15,13 @@ QUANTILES = (0.5, 0.1, 0.9)
 
 
 def tables_of(summary: Summary) -> list[Table]:
-    made = [_final(summary), _differences(summary), _tuning(summary), _exponents(summary)]
+    made = [make(summary) for make in (_final, _differences, _tuning, _exponents, _failures)]
     return [table for table in made if table.rows]
 
 
 def exponent_of(summary: Summary, members: list[int], learner: int) -> Any:
+    if any(summary.failure(i, learner) for i in members):
+        return FAILED_INTERVAL
     finals = np.stack([summary.final(i, learner) for i in members], axis=1)
     return power_law_exponent(summary.small["scale"][members], finals, summary.confidence)
 
@@ -30,6 +32,8 @@ def _final(summary: Summary) -> Table:
         final = summary.final(i, j)
         quantiles = np.quantile(final.astype(np.float64), QUANTILES).tolist()
         mean = mean_interval(final, summary.confidence)
+        if summary.failure(i, j):
+            mean, quantiles = FAILED_INTERVAL, [FAILED] * len(QUANTILES)
         rows.append([summary.scenarios[i], summary.learners[j], mean, *quantiles])
     seeds = counted(summary.results.sizes["seed"], "seed")
     return Table(
@@ -51,8 +55,11 @@ def _differences(summary: Summary) -> Table:
     rows: list[list[Entry]] = []
     for i in scenarios:
         finals = {summary.learners[j]: summary.final(i, j) for j in summary.playing(i)}
+        failed = {summary.learners[j] for j in summary.playing(i) if summary.failure(i, j)}
         for (a, b), gap in paired_differences(finals, summary.confidence, count).items():
             lower = a if gap.high < 0 else b if gap.low > 0 else "undecided"
+            if failed & {a, b}:
+                gap, lower = FAILED_INTERVAL, "not compared"
             rows.append([summary.scenarios[i], a, b, gap, lower])
     return Table(
         "differences",
@@ -70,23 +77,45 @@ def _differences(summary: Summary) -> Table:
 def _tuning(summary: Summary) -> Table:
     tuned = [j for j, name in enumerate(summary.small["sweep"]) if name]
     grids = {j: summary.grid(j) for j in tuned}
+    failures = {(i, j): len(summary.failed_points(i, j)) for i, j in summary.pairs() if j in grids}
+    any_failed = any(failures.values())
     rows: list[list[Entry]] = []
-    for i, j in summary.pairs():
-        if j in grids:
-            chosen = summary.chosen(i, j)
-            edges = ", ".join(_edges(grids[j], chosen)) or "no"
-            rows.append(
-                [summary.scenarios[i], summary.learners[j], written_settings(chosen), edges]
-            )
+    for (i, j), count in failures.items():
+        chosen = summary.chosen(i, j)
+        edges = (", ".join(_edges(grids[j], chosen)) or "no") if chosen else "n/a"
+        failed = [f"{count:,} of {math.prod(map(len, grids[j].values())):,}"] * any_failed
+        names = summary.scenarios[i], summary.learners[j]
+        rows.append([*names, written_settings(chosen) or "none", edges, *failed])
     seeds = counted(summary.results.sizes.get("tuning_seed", 0), "tuning seed")
+    on_failures = " A point that fails on any tuning seed cannot be chosen." if any_failed else ""
     return Table(
         "tuning",
         "Tuning",
         f"The grid point with the least mean final {summary.regret_label()} over "
         f"{seeds}, none of which is reported. On what all seeds share, such as replayed data, the "
-        "choice is made in hindsight. Beyond an edge of the grid there may be a better value.",
-        ["Scenario", "Learner", "Chosen", "On the grid's edge"],
+        "choice is made in hindsight. Beyond an edge of the grid there may be a better value."
+        + on_failures,
+        ["Scenario", "Learner", "Chosen", "On the grid's edge", *["Failed points"] * any_failed],
         rows,
+    )
+
+
+def _failures(summary: Summary) -> Table:
+    learners: list[list[Entry]] = []
+    points: list[list[Entry]] = []
+    for i, j in summary.pairs():
+        names = summary.scenarios[i], summary.learners[j]
+        if reason := summary.failure(i, j):
+            learners.append([*names, "the learner", reason])
+        for settings, reason in summary.failed_points(i, j):
+            points.append([*names, f"grid point {written_settings(settings)}", reason])
+    return Table(
+        "failures",
+        "Failures",
+        "The earliest fault of each learner or grid point that failed. None has a mean, since one "
+        "over the seeds that survived would flatter it.",
+        ["Scenario", "Learner", "What failed", "Reason"],
+        learners + points,
     )
 
 
