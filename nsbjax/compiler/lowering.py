@@ -1,15 +1,15 @@
 """Turns a jaxpr into the IR, one equation at a time."""
 
 import collections
-import pathlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import jax
 import numpy as np
-from jax.extend import core, source_info_util
+from jax.extend import core
 
 from nsbjax.compiler.arrays import Array, StaleReadError, Stored, element_type
+from nsbjax.compiler.blame import equations, refusal
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import CannotFuseError, UnsupportedError
 from nsbjax.compiler.ir import I64, Buffer, Program, Table
@@ -23,14 +23,13 @@ Role = Literal["shared", "row", "column"]
 # These cannot change a value within one device, and `None` asks for nothing.
 _IGNORED = {"sharding", "out_sharding"}
 _IGNORED_IF_NONE = {"accuracy", "out_dtype"}
-_JAX_SOURCE = str(pathlib.Path(jax.__file__).parent)
 
 
 def lower(jaxpr: Any, roles: Sequence[Role]) -> Program:
     """The program that evaluates the closed `jaxpr`. Raises `CannotFuseError`."""
-    for equation, site in _equations(jaxpr):
+    for equation, sites in equations(jaxpr):
         if equation.primitive.name not in RULES:
-            raise _refusal(equation, site, "it is not implemented")
+            raise refusal(equation, sites, "it is not implemented")
     lessons = Lessons()
     while True:
         try:
@@ -98,9 +97,9 @@ class _Lowering:
             except (CannotFuseError, StaleReadError):
                 raise
             except Exception as error:  # Any surprise from JAX must mean "not fused".
-                for candidate, site in _equations(self._jaxpr):
+                for candidate, sites in equations(self._jaxpr):
                     if candidate is equation:
-                        raise _refusal(equation, site, str(error)) from error
+                        raise refusal(equation, sites, str(error)) from error
                 raise  # It is part of an expansion, whose own equation takes the blame.
         planner.equation = caller
         planner.builder.task += 1
@@ -126,23 +125,3 @@ class _Lowering:
             if result.shape != var.aval.shape or result.dtype != dtype:
                 raise UnsupportedError(f"its rule does not give {var.aval}")
         return results
-
-
-def _equations(closed: Any, site: Any = None) -> Iterator[tuple[Any, Any]]:
-    """Every equation, with the one whose line to blame for it.
-
-    JAX reuses the traces of its own functions, so lines within them may be another caller's.
-    """
-    for equation in getattr(closed, "jaxpr", closed).eqns:
-        blamed = equation if site is None else site
-        yield equation, blamed
-        if not equation.primitive.name.startswith("scatter"):
-            for inner in core.jaxprs_in_params(equation.params):
-                source = inner.debug_info.func_filename or ""
-                in_jax = equation.primitive.name == "jit" and source.startswith(_JAX_SOURCE)
-                yield from _equations(inner, blamed if in_jax else site)
-
-
-def _refusal(equation: Any, site: Any, reason: str) -> CannotFuseError:
-    line = source_info_util.summarize(site.source_info)
-    return CannotFuseError(f"`{equation.primitive.name}` at {line} cannot be compiled: {reason}")
