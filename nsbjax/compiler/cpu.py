@@ -5,11 +5,10 @@ import functools
 import os
 import platform
 from collections.abc import Callable
-from typing import Any
 
 import llvmlite.binding as llvm
 
-from nsbjax.compiler.llvm import optimised, target
+from nsbjax.compiler.loader import host_function, require_fit_host
 from nsbjax.compiler.memory import Layout
 from nsbjax.compiler.plan import Plan
 from nsbjax.compiler.printer import pointer_names, print_program
@@ -29,7 +28,7 @@ _FLUSH_ARM = (
   call void @llvm.aarch64.set.fpcr(i64 16777216)  ; bit 24: flush-to-zero""",
     "call void @llvm.aarch64.set.fpcr(i64 %saved)",
 )
-_FLUSH = {"x86_64": _FLUSH_X86, "amd64": _FLUSH_X86, "aarch64": _FLUSH_ARM, "arm64": _FLUSH_ARM}
+_FLUSH = {"x86_64": _FLUSH_X86, "aarch64": _FLUSH_ARM}
 
 RunGroups = Callable[[int, int, int, int], None]
 """From the address of the pointers, the first group, the end, and the number of columns."""
@@ -57,7 +56,7 @@ def cpu_module(plan: Plan, lanes: int, *, pinned: bool, machine: str) -> str:
         f"{name}.at = getelementptr ptr, ptr %pointers, i64 {i}\n  {name} = load ptr, ptr {name}.at"
         for i, name in enumerate(names)
     )
-    flush, restore = _FLUSH.get(machine.lower(), ("", ""))
+    flush, restore = _FLUSH[machine]
     pointers = ", ".join(f"ptr {name}" for name in names)
     # Without a frame pointer, LLVM leaves spilled vectors unaligned.
     return f"""{print_program(plan, Layout(lanes, lanes, "ptr", stoppable=True, pinned=pinned))}
@@ -82,23 +81,7 @@ done:
 
 
 def compile_for_host(plan: Plan, lanes: int) -> RunGroups:
+    require_fit_host()
     text = cpu_module(plan, lanes, pinned=lanes == _register_lanes(), machine=platform.machine())
     types = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_int32
     return host_function(text, "run_groups", *types)
-
-
-def host_function(text: str, name: str, *argument_types: Any) -> Any:
-    """Compile a module for this processor. Calling the function releases the GIL."""
-    machine = target(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
-        reloc="pic",
-        codemodel="small",
-        jit=True,
-    )
-    # llvmlite's memory manager keeps code and constants together, as the small code model needs.
-    engine = llvm.create_mcjit_compiler(optimised(text, machine), machine, use_lmm=True)
-    engine.finalize_object()
-    function: Any = ctypes.CFUNCTYPE(None, *argument_types)(engine.get_function_address(name))
-    function.engine = engine  # It owns the code.
-    return function

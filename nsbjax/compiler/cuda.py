@@ -29,7 +29,8 @@ class CudaKernel:
                 self._function(context)
         except (ImportError, RuntimeError) as error:
             raise CannotFuseError(
-                f"the kernel cannot start on this GPU ({error}); it needs nsbjax's `cuda` extra"
+                f"the kernel cannot start on this GPU ({error}); "
+                "it needs nsbjax's `cuda` extra, or `cuda12` for CUDA 12"
             ) from error
 
     def launch(self, context: Any, buffers: Sequence[Any], groups: int, columns: int) -> None:

@@ -2,7 +2,8 @@
 
 
 class CannotFuseError(ValueError):
-    """The function uses something that the compiler lacks, or is too large to gain from it."""
+    """The function uses something that the compiler lacks, is too large to gain from it, or is
+    meant for a machine on which kernels do not run."""
 
 
 class UnsupportedError(Exception):

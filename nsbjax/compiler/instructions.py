@@ -25,16 +25,15 @@ _BINARY = {
     "le": ("fcmp ole", "icmp sle", "icmp ule"),
     "unordered": ("fcmp uno", None, None),
 }
-_INTRINSICS = {
+FLOAT_INTRINSICS = {
     "abs": "fabs",
     "ceil": "ceil",
     "floor": "floor",
     "fma": "fma",
-    "leading_zeros": "ctlz",
     "round_even": "roundeven",
-    "set_bits": "ctpop",
     "sqrt": "sqrt",
 }
+_INTRINSICS = {**FLOAT_INTRINSICS, "leading_zeros": "ctlz", "set_bits": "ctpop"}
 
 
 def scalar_type(dtype: np.dtype) -> str:

@@ -12,14 +12,15 @@ import numpy as np
 from nsbjax.compiler import cpu
 from nsbjax.compiler.cuda import CudaKernel
 from nsbjax.compiler.errors import CannotFuseError
+from nsbjax.compiler.loader import require_fit_host
 from nsbjax.compiler.lowering import Role, lower
 from nsbjax.compiler.plan import Plan
-from nsbjax.compiler.threads import CpuKernel
+from nsbjax.compiler.threads import CpuKernel, DeferredCpuKernel
 
 _ROLES: tuple[Role, ...] = ("shared", "row", "column")
 _MAX_PADDING = 1.3  # Past this, filling the groups gains more than sharing a row's work does.
 
-Compiled = CpuKernel | CudaKernel
+Compiled = CpuKernel | DeferredCpuKernel | CudaKernel
 
 
 class Kernel:
@@ -31,10 +32,12 @@ class Kernel:
     """
 
     def __init__(self, function: Callable, types: tuple[Any, Any, Any], device: Any) -> None:
-        if device.platform != "cpu" and (reason := _fault_of(device)):
+        if device.platform == "cpu":
+            require_fit_host()
+        elif reason := _fault_of(device):
             raise CannotFuseError(f"kernels cannot run on {device.device_kind}: {reason}")
         self.plan, self._results = trace(function, types)
-        self._for_host: dict[bool, CpuKernel] = {}
+        self._for_host: dict[bool, Compiled] = {}
         self._for_gpu = None
         if device.platform != "cpu":
             self._for_gpu = CudaKernel(self.plan.with_paired_rows(), device.local_hardware_id)
@@ -58,9 +61,9 @@ class Kernel:
         padded = -(-_count(columns) // cpu.native_lanes()) * cpu.native_lanes()
         paired = _count(rows) > 1 and padded > _MAX_PADDING * _count(columns)
         if paired not in self._for_host:
-            self._for_host[paired] = CpuKernel(
-                self.plan.with_paired_rows() if paired else self.plan
-            )
+            # JAX traces this branch for a GPU too, and drops it only when it lowers.
+            kind = DeferredCpuKernel if self._for_gpu else CpuKernel
+            self._for_host[paired] = kind(self.plan.with_paired_rows() if paired else self.plan)
         run = _run_paired if paired else _run
         return run(self._for_host[paired], self._results, shared, rows, columns)
 
@@ -139,13 +142,15 @@ def _launched(compiled: Compiled, results: Any, arguments: tuple, row_count: int
 
 @functools.cache
 def _fault_of(device: Any) -> str | None:
-    """Run a tiny kernel on `device` and on the host, and say what went wrong, if anything did."""
+    """Run a tiny kernel on `device`, beside XLA, and say what went wrong, if anything did."""
     if "cuda" not in device.client.platform_version.lower():
         return "only CPUs and NVIDIA GPUs are supported"
 
     def walk(scale: jax.Array, shift: jax.Array, seed: jax.Array) -> jax.Array:
+        key = jax.random.key(seed, impl="threefry2x32")
+
         def step(history: jax.Array, t: jax.Array) -> tuple[jax.Array, jax.Array]:
-            draw = jax.random.normal(jax.random.fold_in(jax.random.key(seed), t), (), jnp.float32)
+            draw = jax.random.normal(jax.random.fold_in(key, t), (), jnp.float32)
             history = history.at[t].set(history[t - 1] + scale * draw + shift)
             return history, history[t // 2]
 
@@ -157,11 +162,9 @@ def _fault_of(device: Any) -> str | None:
             walk, jax.tree.map(lambda a: jax.ShapeDtypeStruct((), a.dtype), arguments)
         )
         on_gpu = CudaKernel(plan.with_paired_rows(), device.local_hardware_id)
-        got = jax.jit(functools.partial(_run_paired, on_gpu, results))(
-            *jax.device_put(arguments, device)
-        )
-        on_host = jax.device_put(arguments, jax.devices("cpu")[0])
-        expected = jax.jit(functools.partial(_run, CpuKernel(plan), results))(*on_host)
+        placed = jax.device_put(arguments, device)
+        got = jax.jit(functools.partial(_run_paired, on_gpu, results))(*placed)
+        expected = jax.jit(jax.vmap(jax.vmap(walk, (None, None, 0)), (None, 0, None)))(*placed)
         return None if np.allclose(got, expected, atol=1e-4) else "a test kernel gave wrong numbers"
 
     try:

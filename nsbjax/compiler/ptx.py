@@ -9,7 +9,7 @@ WARP = 32
 ENTRY = "run_lanes"
 _POINTER = "ptr addrspace(1)"  # Global memory.
 _FLUSH = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'  # As on the CPU.
-_OLDEST_GPU = "sm_75"  # The driver compiles this PTX for any later one.
+_OLDEST_GPU = "sm_60"  # The driver compiles this PTX for any later one.
 
 
 def gpu_module(plan: Plan) -> str:

@@ -60,3 +60,16 @@ class CpuKernel:
                     stop[0] = 1
         for worker in workers:
             worker.result()
+
+
+class DeferredCpuKernel:
+    """A `CpuKernel` that is compiled when it is first launched, since it may never be."""
+
+    scratch_bytes = CpuKernel.scratch_bytes
+
+    def __init__(self, plan: Plan) -> None:
+        self.group = cpu.native_lanes()
+        self._compiled = functools.cache(lambda: CpuKernel(plan))
+
+    def launch(self, context: Any, buffers: Sequence[Any], groups: int, columns: int) -> None:
+        self._compiled().launch(context, buffers, groups, columns)

@@ -7,20 +7,26 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import nsbjax as nsb
 from nsbjax.compiler import cpu
 from nsbjax.compiler.devices import host_device
 from nsbjax.compiler.kernel import Kernel
+from tests.simulation.learners import Unfusable
 
 
-def test_the_default_device_serves_where_jax_has_no_cpu(monkeypatch):
-    def local_devices(backend=None):
-        if backend == "cpu":
-            raise RuntimeError("Unknown backend cpu. Available backends are ['cuda']")
-        return ["a GPU"]
-
+def test_the_host_is_the_cpu():
     assert host_device().platform == "cpu"
-    monkeypatch.setattr(jax, "local_devices", local_devices)
-    assert host_device() == "a GPU"
+
+
+@pytest.mark.usefixtures("no_cpu_backend")
+@pytest.mark.parametrize(
+    "learner", [nsb.StaticUCB(noise_std=0.1), Unfusable()], ids=["kernel", "XLA"]
+)
+def test_ask_and_tell_where_jax_has_no_cpu(learner):
+    agent = nsb.AskTell(learner, np.eye(3))
+    for _ in range(50):
+        agent.tell(agent.ask() @ [0.9, 0.1, 0.3])
+    assert agent.ask().tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize("episodes", [1, 200])

@@ -15,6 +15,7 @@ import nsbjax as nsb
 from nsbjax.compiler import cpu, cuda, kernel, ptx
 from nsbjax.compiler.census import census
 from nsbjax.compiler.llvm import optimised, target
+from nsbjax.compiler.loader import host_function
 from nsbjax.compiler.threads import CpuKernel
 from nsbjax.simulation import engines
 from nsbjax.simulation.job import Job, arguments, in_working_precision
@@ -72,7 +73,7 @@ class HostGpu:
         text = text.replace("i32 %columns) #1", "i32 %columns, i32 %block_id, i32 %thread_id) #1")
         pointers = len(plan.program.inputs) + len(plan.program.outputs) + 1
         self.types = (ctypes.c_void_p,) * pointers + (ctypes.c_int,)
-        self.run = cpu.host_function(text, ptx.ENTRY, *self.types, ctypes.c_int, ctypes.c_int)
+        self.run = host_function(text, ptx.ENTRY, *self.types, ctypes.c_int, ctypes.c_int)
 
     def __call__(self, name, *given):
         if name == "cuLaunchKernel":
@@ -111,10 +112,17 @@ def test_ptx_rounds_every_operation_correctly(episode):
     assert all(".rn.ftz." in instruction for instruction in arithmetic)
 
 
+def test_ptx_serves_a_v100(episode):
+    assert int(re.search(r"\.target sm_(\d+)", ptx.to_ptx(episode[0]))[1]) <= 70
+
+
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs NVIDIA's ptxas")
-def test_ptx_assembles(episode, tmp_path):
+@pytest.mark.parametrize("gpu", ["sm_60", "sm_70", "sm_90"])
+def test_ptx_assembles(episode, gpu, tmp_path):
+    if repr(gpu) not in subprocess.check_output(["ptxas", "--help"], text=True):
+        pytest.skip("CUDA 13 has dropped this GPU")
     (tmp_path / "kernel.ptx").write_text(ptx.to_ptx(episode[0].with_paired_rows()))
-    command = ["ptxas", "-v", "-arch=sm_90", "kernel.ptx"]
+    command = ["ptxas", "-v", f"-arch={gpu}", "kernel.ptx"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert ptx.ENTRY in done.stderr
@@ -165,10 +173,33 @@ def test_scan_serves_a_gpu_on_which_kernels_fail(failure, reason, monkeypatch):
         engines.choose(job, "fused", device)
 
 
-def test_a_sound_gpu_passes_its_first_check(monkeypatch):
+@pytest.fixture
+def sound_gpu(monkeypatch):
     monkeypatch.setattr(jax, "device_put", lambda arrays, _: arrays)
-    monkeypatch.setattr(kernel, "CudaKernel", lambda plan, _: CpuKernel(plan))
-    assert kernel._fault_of(FakeGpu()) is None
+    monkeypatch.setattr(kernel, "CudaKernel", lambda plan, _: on_host_gpu(plan, monkeypatch))
+    return FakeGpu()
+
+
+@pytest.mark.usefixtures("no_cpu_backend")
+def test_a_gpu_is_fused_where_jax_has_no_cpu(sound_gpu):
+    job = Job.of(*in_working_precision(PROBLEMS["restart"]()), 7, frozenset())
+    assert engines.choose(job, "auto", sound_gpu)[0] == "fused"
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the CPU must take the computation")
+def test_a_gpu_job_compiles_for_the_host_only_if_it_runs_there(sound_gpu, monkeypatch):
+    compiled, compile_for_host = [], cpu.compile_for_host
+    monkeypatch.setattr(
+        cpu, "compile_for_host", lambda *given: compiled.append(1) or compile_for_host(*given)
+    )
+    scalar, x = jax.ShapeDtypeStruct((), "f4"), np.arange(16, dtype="f4")
+    run = jax.jit(kernel.Kernel(lambda _, a, b: a + b, ((), scalar, scalar), sound_gpu))
+    for_gpu = run.trace((), x, x).lower(lowering_platforms=("cuda",)).as_text()
+    assert re.findall(r"xla_buffer_python_(\w+)_callback", for_gpu) == ["gpu"]
+    assert not compiled
+    for _ in range(2):
+        np.testing.assert_array_equal(run((), x, x), x[:, None] + x)
+    assert len(compiled) == 1
 
 
 def test_the_census_counts_loops_and_leaves_shared_work_apart():

@@ -1,0 +1,61 @@
+"""Loads machine code into this process. LLVM aborts on code that it cannot link, so we check."""
+
+import ctypes
+import functools
+import platform
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from nsbjax.compiler.errors import CannotFuseError
+from nsbjax.compiler.instructions import FLOAT_INTRINSICS
+from nsbjax.compiler.llvm import optimised, target
+
+_TRIED_HOSTS = ("Linux x86_64", "Linux aarch64")
+_ELF_SYMBOL = np.dtype([("name", "u4"), ("kind", "u2"), ("section", "u2"), ("place", "u8", 2)])
+
+
+@functools.cache
+def require_fit_host() -> None:
+    """Raises `CannotFuseError` unless any kernel would run here."""
+    host = f"{platform.system()} {platform.machine()}"
+    if host not in _TRIED_HOSTS:
+        raise CannotFuseError(f"kernels run on {' and '.join(_TRIED_HOSTS)}, and this is {host}")
+    lines = []  # Each operation for which some processors have no instruction.
+    for type_, short in ("float", "f32"), ("double", "f64"):
+        for name in FLOAT_INTRINSICS.values():
+            operands = ", ".join([f"{type_} %{short}"] * (3 if name == "fma" else 1))
+            lines.append(f"%{name}.{short} = call {type_} @llvm.{name}.{short}({operands})")
+            lines.append(f"store volatile {type_} %{name}.{short}, ptr %result")
+    head = "define void @sample(float %f32, double %f64, ptr %result) {"
+    host_function("\n".join([head, *lines, "ret void }"]), "sample")
+
+
+def host_function(text: str, name: str, *argument_types: Any) -> Any:
+    """Compile a module for this processor, or raise `CannotFuseError`. Calls release the GIL."""
+    machine = target(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        reloc="pic",
+        codemodel="small",
+        jit=True,
+    )
+    code = llvm.ObjectFileRef.from_data(machine.emit_object(optimised(text, machine)))
+    if missing := _undefined_symbols(code):
+        raise CannotFuseError(f"this processor has no instructions for {', '.join(missing)}")
+    # llvmlite's memory manager keeps code and constants together, as the small code model needs.
+    engine = llvm.create_mcjit_compiler(optimised("", machine), machine, use_lmm=True)
+    engine.add_object_file(code)
+    engine.finalize_object()
+    function: Any = ctypes.CFUNCTYPE(None, *argument_types)(engine.get_function_address(name))
+    function.engine = engine  # It owns the code.
+    return function
+
+
+def _undefined_symbols(code: Any) -> list[str]:
+    """The library functions that LLVM calls in place of instructions that the processor lacks."""
+    sections = {section.name(): section.data() for section in code.sections() if section.size()}
+    symbols = np.frombuffer(sections[b".symtab"], _ELF_SYMBOL)[1:]  # The first is a blank.
+    starts = symbols["name"][symbols["section"] == 0]
+    return sorted(sections[b".strtab"][start:].partition(b"\0")[0].decode() for start in starts)
