@@ -28,7 +28,7 @@ _FLUSH_ARM = (
   call void @llvm.aarch64.set.fpcr(i64 16777216)  ; bit 24: flush-to-zero""",
     "call void @llvm.aarch64.set.fpcr(i64 %saved)",
 )
-_FLUSH = {"x86_64": _FLUSH_X86, "aarch64": _FLUSH_ARM}
+_FLUSH = {"x86_64": _FLUSH_X86, "aarch64": _FLUSH_ARM, "arm64": _FLUSH_ARM}
 
 RunGroups = Callable[[int, int, int, int], None]
 """From the address of the pointers, the first group, the end, and the number of columns."""

@@ -13,15 +13,24 @@ from nsbjax.compiler.instructions import FLOAT_INTRINSICS
 from nsbjax.compiler.llvm import optimised, target
 
 _TRIED_HOSTS = ("Linux x86_64", "Linux aarch64")
+_LIKELY_HOSTS = ("Darwin arm64",)  # A kernel is made there only when it is asked for by name.
 _ELF_SYMBOL = np.dtype([("name", "u4"), ("kind", "u2"), ("section", "u2"), ("place", "u8", 2)])
+
+
+def require_tried_host(*, or_likely: bool = False) -> None:
+    """Raises `CannotFuseError` unless kernels have been run on such a system and processor."""
+    host = f"{platform.system()} {platform.machine()}"
+    if host not in _TRIED_HOSTS and not (or_likely and host in _LIKELY_HOSTS):
+        offer = '; engine="fused" tries one' if host in _LIKELY_HOSTS else ""
+        raise CannotFuseError(
+            f"kernels are known to run on {' and '.join(_TRIED_HOSTS)}, and this is {host}{offer}"
+        )
 
 
 @functools.cache
 def require_fit_host() -> None:
-    """Raises `CannotFuseError` unless any kernel would run here."""
-    host = f"{platform.system()} {platform.machine()}"
-    if host not in _TRIED_HOSTS:
-        raise CannotFuseError(f"kernels run on {' and '.join(_TRIED_HOSTS)}, and this is {host}")
+    """Raises `CannotFuseError` unless any kernel should run here."""
+    require_tried_host(or_likely=True)
     lines = []  # Each operation for which some processors have no instruction.
     for type_, short in ("float", "f32"), ("double", "f64"):
         for name in FLOAT_INTRINSICS.values():
@@ -56,6 +65,8 @@ def host_function(text: str, name: str, *argument_types: Any) -> Any:
 def _undefined_symbols(code: Any) -> list[str]:
     """The library functions that LLVM calls in place of instructions that the processor lacks."""
     sections = {section.name(): section.data() for section in code.sections() if section.size()}
+    if b".symtab" not in sections:  # Apple's format, whose processors lack no instruction.
+        return []
     symbols = np.frombuffer(sections[b".symtab"], _ELF_SYMBOL)[1:]  # The first is a blank.
     starts = symbols["name"][symbols["section"] == 0]
     return sorted(sections[b".strtab"][start:].partition(b"\0")[0].decode() for start in starts)

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-import psutil
 
+from nsbjax.core.memory import free_bytes
 from nsbjax.core.ranges import require, whole_numbers
 
 MAX_DIM = 2000  # A linear learner's state is d² numbers for each seed.
@@ -51,7 +51,7 @@ def one_hot(arms: int) -> np.ndarray:
 
 
 def require_room(what: str, shape: tuple[int, ...]) -> None:
-    needed, free = math.prod(shape) * 8 * _COPIES, psutil.virtual_memory().available
+    needed, free = math.prod(shape) * 8 * _COPIES, free_bytes()
     if needed > free:
         raise ValueError(
             f"{what}, of shape {list(shape)}, need about {needed / 1e9:,.1f} GB of memory, and "

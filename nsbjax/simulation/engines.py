@@ -27,19 +27,25 @@ _JOBS_KEPT = 64
 
 def choose(job: Job, engine: Engine, device: Any, episodes: float = math.inf) -> tuple[str, Runner]:
     """The engine's name and its runner. No value sways the choice, so `jit` cannot."""
-    if engine == "scan":
+    if engine == "scan" or (engine == "auto" and refusal(job, device)):
         return "scan", _scan(job)
     fused = _fused(job, device)
     if isinstance(fused, CannotFuseError):
-        if engine == "fused":
-            raise CannotFuseError(f'engine="fused" cannot run this; engine="scan" can. {fused}')
-    elif engine == "fused" or episodes > _too_few_to_fuse(job, device):
+        raise CannotFuseError(f'engine="fused" cannot run this; engine="scan" can. {fused}')
+    if engine == "fused" or episodes > _too_few_to_fuse(job, device):
         return "fused", fused
     return "scan", _scan(job)
 
 
 def refusal(job: Job, device: Any) -> CannotFuseError | None:
-    """Why the job cannot be fused, if it cannot."""
+    """Why "auto" does not fuse the job, if it does not."""
+    from nsbjax.compiler.loader import require_tried_host
+
+    try:
+        if device.platform == "cpu":
+            require_tried_host()
+    except CannotFuseError as error:
+        return error
     fused = _fused(job, device)
     return fused if isinstance(fused, CannotFuseError) else None
 

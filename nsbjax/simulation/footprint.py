@@ -5,25 +5,21 @@ from typing import Any
 
 import jax
 
+from nsbjax.core.memory import free_bytes
 from nsbjax.core.tracing.jaxprs import equations
 from nsbjax.simulation import engines
 from nsbjax.simulation.job import Job
-from nsbjax.simulation.memory import free_bytes
 
 _SMALL = 2**25  # Bytes that are not worth the time it takes to ask the system.
 _USABLE = 0.8  # Of what is free. The rest is for compiling, threads and the allocator's waste.
 _ARGUMENT_BYTES = 32  # For each episode: its seed and grid point, as listed, checked and copied.
 
 
-class NoRoomError(ValueError):
-    """A job does not fit in memory, however it is cut."""
-
-
 def require_room_for_results(job: Job, points: int, seeds: int, device: Any) -> None:
     needed = _kept_bytes(job, points * seeds)
     if needed > _SMALL and needed > (room := _USABLE * free_bytes(device)):
         record = f" and record={sorted(job.record)}" if job.record else ""
-        raise NoRoomError(
+        raise ValueError(
             f"seeds={seeds:,} at {points:,} grid point(s) with checkpoints={job.checkpoints:,}"
             f"{record} needs about {needed / 1e9:,.1f} GB of memory for its results, and "
             f"{room / 1e9:,.1f} GB is available: keep less, or run the seeds in several calls"
@@ -31,14 +27,14 @@ def require_room_for_results(job: Job, points: int, seeds: int, device: Any) -> 
 
 
 def batch_for(job: Job, engine: str, device: Any, points: int, seeds: int) -> engines.Batch:
-    """The most grid points and seeds that can be played at once. Raises `NoRoomError`."""
+    """The most grid points and seeds that can be played at once. Raises `ValueError`."""
     kept, batch = _kept_bytes(job, points * seeds), (points, seeds)
     if kept + _most_working_bytes(job, engine, device, points * seeds) <= _SMALL:
         return batch
     room = max(_USABLE * free_bytes(device) - kept, 0)
     while (needed := _working_bytes(job, engine, device, batch, room)) > room:
         if batch == (1, 1):
-            raise NoRoomError(
+            raise ValueError(
                 f"The {engine} engine needs about {needed / 1e9:,.1f} GB of memory to play even "
                 f"one seed, for its state and a round's arrays, and {room / 1e9:,.1f} GB is "
                 "available"

@@ -15,7 +15,7 @@ from nsbjax.core.ranges import COUNT, is_traced, require
 from nsbjax.simulation import engines
 from nsbjax.simulation.episode import Record, checkpoint_rounds
 from nsbjax.simulation.faults import raise_first_fault
-from nsbjax.simulation.footprint import NoRoomError, batch_for, require_room_for_results
+from nsbjax.simulation.footprint import batch_for, require_room_for_results
 from nsbjax.simulation.job import Job, arguments, grid_shape
 from nsbjax.simulation.problem import checked
 from nsbjax.simulation.run import Run
@@ -84,7 +84,7 @@ def _engine_that_fits(
     name, runner = engines.choose(job, engine, device, points * seeds)
     try:
         batch = batch_for(job, name, device, points, seeds)
-    except NoRoomError:
+    except ValueError:
         if (engine, name) != ("auto", "fused"):
             raise
         # A kernel holds a whole group of seeds, where scan can hold one.

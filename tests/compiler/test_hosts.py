@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import nsbjax as nsb
 from nsbjax import CannotFuseError
 from nsbjax.compiler.loader import host_function, require_fit_host
 
@@ -36,9 +37,20 @@ def test_a_processor_without_fused_multiply_add():
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize(
-    ("system", "machine"), [("Windows", "AMD64"), ("Darwin", "arm64"), ("Linux", "ppc64le")]
-)
+def test_a_mac_is_fused_only_on_request(monkeypatch):
+    env = nsb.scenarios.gradual(20)
+    learner = nsb.RestartUCB.tuned(env)
+    nsb.simulate(learner, env, seeds=8, engine="fused")  # Compiled for the true host.
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    monkeypatch.setattr(platform, "machine", lambda: "arm64")
+    with pytest.warns(UserWarning, match='Darwin arm64; engine="fused" tries one'):
+        assert nsb.simulate(learner, env, seeds=8).engine == "scan"
+    require_fit_host.cache_clear()
+    require_fit_host()
+    assert nsb.simulate(learner, env, seeds=8, engine="fused").engine == "fused"
+
+
+@pytest.mark.parametrize(("system", "machine"), [("Windows", "AMD64"), ("Linux", "ppc64le")])
 def test_a_host_that_was_never_tried(system, machine, monkeypatch):
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setattr(platform, "machine", lambda: machine)

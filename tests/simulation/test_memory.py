@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import nsbjax as nsb
-from nsbjax.simulation import engines, footprint, memory
+from nsbjax.core import memory
+from nsbjax.simulation import engines, footprint
 
 CPU = jax.devices()[0]
 

@@ -11,6 +11,7 @@ import pytest
 
 import nsbjax as nsb
 from nsbjax.compiler.kernel import CpuKernel
+from nsbjax.simulation import engines, footprint
 from nsbjax.studies.execution import local
 from tests.studies.support import (
     CALLBACK,
@@ -203,3 +204,14 @@ def test_a_process_killed_while_writing_leaves_a_run_that_resumes(study, unbroke
     resumed = run(study)
     assert 0 < computed(resumed) < ALL_EPISODES
     assert_same_numbers(resumed, unbroken)
+
+
+def test_a_chunk_is_cut_where_the_process_has_less_room_than_the_budget(tmp_path, monkeypatch):
+    file = write_study(tmp_path, STUDY.replace("memory_gb = 3e-6", ""))
+    whole = run(file, "whole")
+    batches, in_batches = [], engines._in_batches
+    monkeypatch.setattr(engines, "_in_batches", lambda *a: batches.append(a[-1]) or in_batches(*a))
+    monkeypatch.setattr(footprint, "_SMALL", 0)
+    monkeypatch.setattr(footprint, "free_bytes", lambda _: 5000)
+    assert_same_numbers(run(file, "cut"), whole)
+    assert batches

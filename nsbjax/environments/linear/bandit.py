@@ -69,9 +69,9 @@ class LinearBandit(Drifting):
         self._check_parts()
         self.arms = source_of(self.arms, redraw, self.dim)
         self.check()
-        if self.noise.sets_own_std and is_known((self.path, self.arms)):
-            if (scores := self._score_range()) is not None:
-                self.noise.check_means(*on_host(link_of(self.link).mean, scores))
+        checkable = self.noise.sets_own_std and is_known((self.path, self.arms))
+        if checkable and (scores := self._score_range()):
+            self.noise.check_means(*on_host(link_of(self.link).mean, scores))
         super().__post_init__()
 
     def check(self) -> None:

@@ -101,5 +101,5 @@ class Path(Settings):
         if horizon * width > MAX_NUMBERS and self.piece_count(horizon) * width > MAX_NUMBERS:
             raise ValueError(
                 f"{type(self).__name__} has {self.piece_count(horizon):,} pieces within the "
-                f"horizon, and this needs a list of them, which holds at most {MAX_NUMBERS:,} numbers"
+                f"horizon, and this needs a list of them, of at most {MAX_NUMBERS:,} numbers"
             )

@@ -29,8 +29,10 @@ def compile_on_words(function: Callable, size: int) -> Callable[[np.ndarray, np.
 
 def _kernel(function: Callable, size: int) -> Callable[[np.ndarray, np.ndarray], Bound]:
     from nsbjax.compiler.kernel import trace
+    from nsbjax.compiler.loader import require_tried_host
     from nsbjax.compiler.threads import CpuKernel
 
+    require_tried_host()
     types = jax.ShapeDtypeStruct((size,), np.uint32), (), ()
     plan, _ = trace(lambda words, row, column: function(words), types)
     kernel = CpuKernel(plan, lanes=1)

@@ -12,6 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.faults import Health
+from nsbjax.simulation.footprint import batch_for
 from nsbjax.simulation.job import arguments
 from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
@@ -37,11 +38,13 @@ def compute_chunk(chunk: Chunk) -> Computed:
     began, (series, seeds) = time.perf_counter(), chunk
     devices = tuple(jax.local_devices())
     runner = engines.choose(series.part.job, series.engine, devices[0])[1]
-    run = _sharded(runner, devices, series.points, series.final_only)
     shared, points = arguments(series.learner, series.part.env)
 
     # On scan a seed always has the same place in the same batch, whatever else is computed.
     batch = series.layout.batch or _fused_batch(chunk, len(devices))
+    # The process may have less room than `memory_gb` supposes.
+    at_once = batch_for(series.part.job, series.engine, devices[0], series.points, batch)
+    run = _sharded(runner, devices, series.points, series.final_only, at_once)
     start = seeds.start - (seeds.start % batch if series.layout.batch else 0)
     pieces = []
     for first in range(start, seeds.stop, batch * len(devices)):
@@ -60,11 +63,13 @@ def _fused_batch(chunk: Chunk, devices: int) -> int:
 
 
 @functools.lru_cache(64)
-def _sharded(runner: Callable, devices: tuple[Any, ...], count: int, final_only: bool) -> Callable:
+def _sharded(
+    runner: Callable, devices: tuple[Any, ...], count: int, final_only: bool, at_once: engines.Batch
+) -> Callable:
     """Each device takes an equal run of the seeds, for all `count` grid points."""
 
     def run(shared: Any, points: Any, seeds: jax.Array) -> tuple[jax.Array, Health]:
-        outcome = runner(shared, points, seeds, (count,))
+        outcome = runner(shared, points, seeds, (count,), at_once)
         return outcome.regret[..., -1:] if final_only else outcome.regret, outcome.health
 
     mapped = jax.shard_map(

@@ -18,9 +18,9 @@ _ACCOUNTS = {
 }
 
 
-def free_bytes(device: Any) -> int:
+def free_bytes(device: Any = None) -> int:
     """On a GPU, what is left of JAX's share. Otherwise, the room under the tightest limit."""
-    stats = device.memory_stats() or {}
+    stats = (device and device.memory_stats()) or {}
     if "bytes_limit" in stats:
         return stats["bytes_limit"] - stats["bytes_in_use"]
     return max(0, min([psutil.virtual_memory().available, *_under_ulimits(), *_under_cgroups()]))
