@@ -88,6 +88,8 @@ def _signature(member: Any) -> str:
         return ""
     parts, starred = [], False
     for p in inspect.signature(member).parameters.values():
+        if p.name.startswith("_"):
+            continue
         if p.kind is p.KEYWORD_ONLY and not starred:
             parts.append("*")
         starred |= p.kind in (p.KEYWORD_ONLY, p.VAR_POSITIONAL)

@@ -71,16 +71,16 @@ def assumed(default: float, allowed: Range, read: Callable[[Any], Any], **option
     return eqx.field(default=AssumedNumber(default), metadata=metadata, **options)
 
 
-def assumed_link(default: str, **options: Any) -> Any:
+def assumed_link(*, default: str, **options: Any) -> Any:
     """The same for the field `link`. Its class also needs the bookkeeping `_link_assumed`."""
     metadata = {"read": attribute("link")}
     return eqx.field(default=AssumedText(default), static=True, metadata=metadata, **options)
 
 
-def bookkeeping(default: Any, **options: Any) -> Any:
+def bookkeeping(*, default: Any, kw_only: bool = True, init: bool = True) -> Any:
     """A field that is no setting, so it is never shown, swept or saved."""
-    marks = {"static": True, "kw_only": True, "repr": False, "metadata": {"bookkeeping": True}}
-    return eqx.field(default=default, **marks | options)
+    options: Any = {"kw_only": kw_only, "init": init, "metadata": {"bookkeeping": True}}
+    return eqx.field(default=default, static=True, repr=False, **options)
 
 
 def attribute(name: str) -> Callable[[Any], Any]:

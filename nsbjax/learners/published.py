@@ -44,7 +44,7 @@ class Published(Learner):
     label leaves those out, until a study gives it one.
     """
 
-    _tuning: Tuning = bookkeeping(Tuning())
+    _tuning: Tuning = bookkeeping(default=Tuning(), kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ()  # Settings whose default is not the paper's.
 

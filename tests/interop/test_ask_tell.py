@@ -104,7 +104,7 @@ def test_a_refused_call_changes_nothing():
         ((np.where(np.eye(5, 3), np.inf, ARMS), np.arange(5) > 2), "finite"),
         ((None, np.zeros(5, bool)), "at least one arm"),
         ((None, [True]), "mask must have shape"),
-        ((np.eye(4),), "needs"),
+        ((np.eye(4),), "keep their dimension"),
         ((nsb.Box([0] * 3, [1] * 3),), "Arms"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -202,7 +202,8 @@ def test_float64_survives_loading_in_float32(tmp_path):
 def test_a_file_of_the_first_format_still_opens():
     agent, unbroken = nsb.AskTell.load(STORED), nsb.AskTell(RESTART, ARMS, seed=7)
     play(unbroken, 10)
-    assert (agent.learner, agent.rounds) == (RESTART, 10)
+    saved = nsb.RestartUCB(15, noise_std=0.1, theta_norm=1, arm_norm=1)
+    assert (agent.learner, agent.rounds) == (saved, 10)
     assert play(agent, 20) == play(unbroken, 20)
 
 

@@ -41,7 +41,7 @@ class Undefined(Mute):
 
 def test_tracking_says_who_is_left_out_and_what_they_need(tmp_path, capsys, monkeypatch):
     learners = ["StaticUCB", Mute, {"use": Mute, "name": "Dumb"}, Short, Broken, Undefined]
-    scenario = {"use": "stationary", "arms": 3}
+    scenario = {"use": "stationary", "arms": 3, "name": "stationary"}
     study = nsb.Study(seeds=2, horizon=10, track=True, scenarios=[scenario], learners=learners)
     with monkeypatch.context() as patch:
         patch.setattr(figures, "figures_of", lambda summary: [])

@@ -139,7 +139,7 @@ def test_curves_and_bands_are_what_their_labels_say(folder, drawn):
     ],
 )
 def test_a_scenarios_grid_is_drawn_even_from_one_seed(tmp_path, no_figures, grid, names):
-    scenario = {"use": "stationary", "arms": 2, "grid": grid}
+    scenario = {"use": "stationary", "arms": 2, "grid": grid, "name": "stationary"}
     study = nsb.Study(seeds=1, horizon=3, scenarios=[scenario], learners=["UniformRandom"])
     view = summary.Summary(study.run(tmp_path, quiet=True))
     (drawn,) = figures._across(view, view.families[0])

@@ -158,9 +158,9 @@ def test_tables_nest_and_grids_reach_into_them():
     ).design()
     built = {p.contender.name: parts[()] for p, parts in design.learners.items()}
     assert [s.env.path.speed for s in design.scenarios] == [0.1, 0.2]
-    assert built["BanditOverBandit(WindowUCB)"].learner.reg == 3
-    wrapped = built["Master(RestartUCB) (learner.reg=4)"].learner
-    assert (wrapped.epoch, wrapped.reg, built["StaticUCB"].noise_std) == (5, 4, 0.7)
+    assert built["BanditOverBandit(WindowUCB (reg=3))"].learner.reg == 3
+    wrapped = built["Master(RestartUCB (epoch=5)) (learner.reg=4)"].learner
+    assert (wrapped.epoch, wrapped.reg, built["StaticUCB (noise_std=0.7)"].noise_std) == (5, 4, 0.7)
 
 
 @pytest.mark.parametrize(

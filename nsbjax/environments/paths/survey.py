@@ -21,14 +21,14 @@ _recent: collections.deque[tuple[Hashable, Survey]] = collections.deque(maxlen=1
 
 def survey(blocks: Iterable[Pieces], horizon: int) -> Survey:
     """From a path's `piece_blocks`."""
-    length, pieces, of_earlier_pieces = 0.0, 1, 0.0
+    length, pieces, of_earlier_pieces = 0.0, 1, np.zeros(1)
     extremes: list[np.ndarray] = []
     for starts, points in blocks:
         length += float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
         pieces += len(starts) - 1
         shares = np.diff(starts, append=horizon) / horizon  # As if the block were the last.
         mean = of_earlier_pieces + shares @ points
-        of_earlier_pieces += shares[:-1] @ points[:-1]
+        of_earlier_pieces = of_earlier_pieces + shares[:-1] @ points[:-1]
         extremes = [_extremes(np.concatenate([*extremes, _extremes(points)]))]
     return Survey(length, pieces, mean, *extremes)
 

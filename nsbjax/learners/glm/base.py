@@ -50,8 +50,8 @@ class GeneralisedUCB(LinearUCB):
             the other settings.
     """
 
-    link: LinkLike = assumed_link("logistic", kw_only=True)
-    _link_assumed: bool = bookkeeping(False, init=False)
+    link: LinkLike = assumed_link(default="logistic", kw_only=True)
+    _link_assumed: bool = bookkeeping(default=False, init=False)
 
     # Filippi et al.'s form keeps the estimate within ‖θ‖ ≤ S, at the price of twice the radius.
     _projects: ClassVar[bool] = False

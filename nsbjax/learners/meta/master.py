@@ -85,7 +85,8 @@ class Master(Wrapper):
             logarithm = math.log(env.horizon / delta)
             rho = 4 * declared(env, "dim") * logarithm * (reward_bound(env) or 1.0)
             own["threshold"] = 6 * (math.log2(env.horizon) + 1) * logarithm * rho
-        return cls(learner, **{"horizon": env.horizon} | own)._recorded(overrides)
+        settings: dict[str, Any] = {"horizon": env.horizon} | own
+        return cls(learner, **settings)._recorded(overrides)
 
     def _departures(self) -> dict[str, Any]:
         return super()._departures() if hasattr(self.learner, "optimism") else {"no tests": True}

@@ -77,7 +77,8 @@ class RestartOnChange(Wrapper):
         shared = {"noise_std": overrides["noise_std"]} if "noise_std" in overrides else {}
         learner, own = cls._split(env, learner, overrides, **shared)
         noise = shared or {"noise_std": declared(env, "noise_std")}
-        return cls(learner, **{"horizon": env.horizon} | noise | own)._recorded(overrides)
+        settings: dict[str, Any] = {"horizon": env.horizon} | noise | own
+        return cls(learner, **settings)._recorded(overrides)
 
     def diagnostics(self, state: OnChangeState) -> dict[str, jax.Array]:
         return self.learner.diagnostics(state.inner) | {"alarms": state.alarms}

@@ -40,9 +40,9 @@ class BestFixedAction(Published):
 
     points: Any = setting(finite("an [n, d] array of finite numbers", ndim=2))
     shares: Any = setting(VECTOR, default=(1.0,))
-    link: LinkLike = assumed_link("identity")
+    link: LinkLike = assumed_link(default="identity")
     is_action: bool = eqx.field(default=False, static=True)
-    _link_assumed: bool = bookkeeping(False, init=False)
+    _link_assumed: bool = bookkeeping(default=False, init=False)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("shares", "is_action")
 
@@ -52,7 +52,8 @@ class BestFixedAction(Published):
         declared(env, "horizon")
         link = getattr(env, "link", "identity")
         found = {} if "points" in overrides else cls._in_hindsight(env, link)
-        return cls(**{"link": link} | found | overrides)._recorded(overrides)
+        settings: dict[str, Any] = {"link": link} | found | overrides
+        return cls(**settings)._recorded(overrides)
 
     @staticmethod
     def _in_hindsight(env: Environment, link: LinkLike) -> dict[str, Any]:

@@ -25,9 +25,9 @@ from nsbjax.studies.definition.grids import (
 )
 from nsbjax.studies.definition.limits import MAX_LEARNERS, MAX_LOOPED, require_at_most
 from nsbjax.studies.definition.recipes import Recipe
-from nsbjax.studies.definition.scenarios import Scenario
+from nsbjax.studies.definition.scenarios import Scenario, scenarios_called
 from nsbjax.studies.definition.source import Place
-from nsbjax.studies.definition.values import one_of, typed
+from nsbjax.studies.definition.values import typed
 from nsbjax.studies.naming import qualified
 
 _RESERVED = ("name", "grid", "variants", "only")
@@ -131,13 +131,11 @@ def _unnamed(
     axes = parse_grid(table.get("grid", {}), place / "grid", recipe)
     if "only" in table:
         given, at = table["only"], place / "only"
-        known = dict.fromkeys(name for s in scenarios for name in (s.family, s.name, s.use))
         listed = [given] if isinstance(given, str) else typed(given, list, at)
-        only = {one_of(name, known, "scenario", at) for name in listed}
-        if not only:
+        if not listed:
             raise at.error("must name at least one scenario")
-        exact = {name for s in scenarios for name in (s.family, s.name)}
-        scenarios = [s for s in scenarios if only & {s.family, s.name} or s.use in only - exact]
+        meant = {s for name in listed for s in scenarios_called(name, scenarios, at)}
+        scenarios = [s for s in scenarios if s in meant]
     return Contender("", recipe, axes, scenarios)
 
 
@@ -147,8 +145,8 @@ def _label(contender: Contender, variants: list[Axis]) -> str:
     wider = dataclasses.replace(contender, axes=axes)
     points = [(0,) * len(axes)]
     for i, axis in enumerate(axes):
-        others = range(1, len(axis.values)) if not axis.numeric else []
-        points += [(*points[0][:i], j, *points[0][i + 1 :]) for j in others]
+        later = range(1, 1 if axis.numeric else len(axis.values))
+        points += [(*points[0][:i], j, *points[0][i + 1 :]) for j in later]
     varied = {axis.name.rpartition(".")[2] for axis in axes}
 
     def label_at(point: tuple[int, ...]) -> str:

@@ -15,11 +15,12 @@ from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.simulation.grid import at_point, grid
 from nsbjax.studies.definition.catalogue import Catalogue, is_a, names_for, resolved
 from nsbjax.studies.definition.options import Options
+from nsbjax.studies.definition.part_names import brief_part, called, non_default
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import explained
 from nsbjax.studies.definition.values import one_of, typed
 from nsbjax.studies.errors import StudyError, suggestion
-from nsbjax.studies.naming import brief_part, called, non_default, written
+from nsbjax.studies.naming import written
 
 _PATH_KEY = re.compile(r"(.*_)?(path|file)")
 _USER_NAME = re.compile(r".+\.py:\w+")

@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,8 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.wording import with_settings
 from nsbjax.environments.scenarios.arguments import call_behind
 from nsbjax.studies.definition.grids import Axis
+from nsbjax.studies.definition.part_names import brief_fields, brief_part, non_default
 from nsbjax.studies.definition.recipes import Recipe
-from nsbjax.studies.naming import brief_fields, brief_part, non_default
 
 # These say how a file is laid out, and not which problem is made of it.
 _LAYOUT = (
@@ -23,7 +23,7 @@ _USUAL = {"noise": "Gaussian", "arms": "RandomArms(count=20)"}
 
 class _Name(NamedTuple):
     title: str
-    settings: dict[str, str | None]
+    settings: Mapping[str, str | None]
 
 
 def default_names(recipes: Sequence[Recipe], grids: Sequence[Sequence[Axis]]) -> list[str]:

@@ -68,7 +68,19 @@ class Scenario:
     settings: dict[str, Any]  # Its point in the entry's grid.
     scaling: Scaling | None
     scale: float  # The value of `scaling.against`.
-    use: str = ""  # The entry's name before any settings, which `only` also takes.
+    use: str = ""  # The entry's name before any settings.
+
+
+def scenarios_called(name: Any, scenarios: list[Scenario], place: Place) -> list[Scenario]:
+    """By their own name or their entry's; failing that, by one that leaves settings out."""
+    name = typed(name, str, place)
+    exact = [s for s in scenarios if name in (s.family, s.name)]
+    loose = [s for s in scenarios if name in (s.use, qualified(s.use, s.settings))]
+    if not (exact or loose):
+        one_of(
+            name, {known: s for s in scenarios for known in (s.family, s.name)}, "scenario", place
+        )
+    return exact or loose
 
 
 def read_scenarios(

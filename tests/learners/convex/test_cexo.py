@@ -97,7 +97,7 @@ def test_a_diverging_solve_stops_the_run(monkeypatch):
     unstable = exo.Steps(momentum=1.5, sampling_step=-5.0, lookahead=0.0, depth=30.0)
     monkeypatch.setattr(exo.Steps, "online", lambda losses: unstable)
     learner = nsb.CExO.tuned(SHORT, points=6, max_iterations=24)
-    with pytest.raises(nsb.SimulationError, match=r"cExO, seed \d, round \d+"):
+    with pytest.raises(nsb.SimulationError, match=r"cExO .*, seed \d, round \d+"):
         simulate(learner, SHORT)
 
 

@@ -123,7 +123,7 @@ def test_bad_grids_of_wrappers():
     with pytest.raises(ValueError, match="Master's own settings are horizon, threshold"):
         nsb.grid(nsb.Master.tuned(ABRUPT), treshold=[5, 6])
     convex = nsb.scenarios.switching_quadratic(300)
-    with pytest.raises(ValueError, match="block must be at most the horizon of its TEWA-SE, 45"):
+    with pytest.raises(ValueError, match=r"block must be at most the horizon of its TEWA-SE.*, 45"):
         nsb.simulate(nsb.grid(nsb.BanditOverBandit.tuned(convex), block=[9, 99]), convex, seeds=1)
 
 
