@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ _USUAL = {"noise": "Gaussian", "arms": "RandomArms(count=20)"}
 
 class _Name(NamedTuple):
     title: str
-    settings: Mapping[str, str | None]
+    settings: dict[str, str | None]
 
 
 def default_names(recipes: Sequence[Recipe], grids: Sequence[Sequence[Axis]]) -> list[str]:
@@ -48,7 +48,7 @@ def _name(recipe: Recipe) -> _Name:
         return _Name(title, own | settings)
     if _is_from(target, "nsbjax.data.") and re.search("^read_|_from_array", recipe.name):
         file = recipe.settings.get("path")
-        kept = {key: text for key, text in settings.items() if text and key not in _LAYOUT}
+        kept: Any = {key: text for key, text in settings.items() if text and key not in _LAYOUT}
         return _Name(Path(file).stem if isinstance(file, str | Path) else "data", kept)
     return _Name(recipe.name, settings)
 
