@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import json
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -84,3 +85,11 @@ def test_the_spread_of_counts_follows_a_new_path():
     env = e.LinearBandit(9, TURN, link="poisson")
     wider = dataclasses.replace(env, path=e.Rotation(0.1, radius=2))
     assert wider.noise_std == pytest.approx(np.e)
+
+
+@pytest.mark.parametrize("kind", [nsb.RestartUCB, nsb.RestartGLB])
+def test_settings_can_be_logged_and_given_back(kind):
+    learner = kind.tuned(nsb.scenarios.gradual(100), reg=2.0)
+    settings = dataclasses.asdict(learner)
+    assert json.loads(json.dumps(settings))["reg"] == 2
+    assert kind(**settings).label == f"{kind.__name__} (reg=2)"

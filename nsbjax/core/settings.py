@@ -77,9 +77,9 @@ def assumed_link(*, default: str, **options: Any) -> Any:
     return eqx.field(default=AssumedText(default), static=True, metadata=metadata, **options)
 
 
-def bookkeeping(*, default: Any, kw_only: bool = True, init: bool = True) -> Any:
+def bookkeeping(*, default: Any, kw_only: bool = True) -> Any:
     """A field that is no setting, so it is never shown, swept or saved."""
-    options: Any = {"kw_only": kw_only, "init": init, "metadata": {"bookkeeping": True}}
+    options: Any = {"kw_only": kw_only, "metadata": {"bookkeeping": True}}
     return eqx.field(default=default, static=True, repr=False, **options)
 
 

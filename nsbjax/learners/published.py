@@ -3,9 +3,8 @@
 import dataclasses
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-import equinox as eqx
 import numpy as np
 
 from nsbjax.core.defaults import Assumed
@@ -18,7 +17,7 @@ from nsbjax.core.wording import brief, with_settings
 _SIZES = ("horizon", "capacity")  # They make room, and are no choice of algorithm.
 
 
-class Tuning(eqx.Module):
+class Tuning(NamedTuple):
     """What `.tuned` did. It changes only a label, so all are equal and share their compiled code.
 
     Attributes:
@@ -26,11 +25,14 @@ class Tuning(eqx.Module):
         keywords: those of its arguments that are not settings, such as `rule`.
     """
 
-    chosen: tuple[tuple[str, str | None], ...] | None = eqx.field(static=True, default=None)
-    keywords: tuple[tuple[str, Any], ...] = eqx.field(static=True, default=())
+    chosen: tuple[tuple[str, str | None], ...] | None = None
+    keywords: tuple[tuple[str, Any], ...] = ()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tuning)
+
+    def __ne__(self, other: object) -> bool:
+        return not isinstance(other, Tuning)
 
     def __hash__(self) -> int:
         return 0

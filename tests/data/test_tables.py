@@ -192,6 +192,22 @@ def test_two_digit_years_keep_their_order(time_format, years):
     assert env.path.values.ravel().tolist() == list(years)
 
 
+@pytest.mark.parametrize(
+    ("ending", "time_format"), [("1231", "%y%m%d"), (".11", "%y.%m"), ("", "%y")]
+)
+def test_two_digit_years_are_not_taken_for_numbers(ending, time_format):
+    def read(years, **options):
+        table = {"day": [year + ending for year in years], "v": [0, 1, 2, 3]}
+        env = nsb.data.read_series(table, value="v", time="day", rescale=False, **options)
+        return env.path.values.ravel().tolist()
+
+    with pytest.raises(ValueError, match="two-digit years"):
+        read(["98", "99", "00", "01"])
+    assert read(["98", "99", "00", "01"], time_format=time_format) == [0, 1, 2, 3]
+    assert read(["98", "99", "00", "01"], time_format="number") == [2, 3, 0, 1]
+    assert read(["08", "09", "10", "11"]) == [0, 1, 2, 3]
+
+
 @pytest.fixture
 def series(tmp_path):
     def series(text, value, **options):

@@ -190,3 +190,11 @@ def test_in_a_study(tmp_path):
     study = nsb.Study(name="s", seeds=2, engine="scan", scenarios=[bandit()], learners=learners)
     bare, right = study.run(out=tmp_path, quiet=True).final_regret.values[0]
     np.testing.assert_array_equal(bare, right)
+
+
+def test_a_formula_that_closes_over_a_traced_value_declares_its_bound():
+    def bound(size):
+        path = nsb.environments.Formula(lambda t: size * jnp.stack([t, 0.0]))
+        return with_declared(BARE, nsb.environments.LinearBandit(5, path, 0.1)).theta_norm
+
+    assert jax.jit(bound)(3.0) == 12

@@ -57,6 +57,16 @@ def test_simulate_follows_an_edit(reader, engine):
         assert regret(Reading(), engine=engine) == 8 * GAPS[arm]
 
 
+def test_a_helper_that_jax_inlines_is_followed_too():
+    def helper(t):
+        return jnp.stack([speed * t, 0])
+
+    inlined = jax.jit(helper, inline=True)
+    for speed in (0.125, 0.25):
+        path = nsb.environments.Formula(lambda t: inlined(t))
+        assert path.length(9) == 8 * speed
+
+
 def test_a_kept_trace_does_not_follow_an_array_that_it_once_read():
     edit(0, "an array")
     regret(Reading(), engine="scan")

@@ -37,6 +37,11 @@ FORMULAS = {
     "sum": (lambda n, t: n + n + n, 715_827_882, 3 * 715_827_882),
     "with the clock": (lambda n, t: n * t, 429_496_729, 5 * 429_496_729),
     "product": (lambda n, t: jnp.stack([n, n]).prod(), 46_340, 46_340**2),
+    "inner product": (lambda n, t: jnp.full(2, n) @ jnp.full(2, n), 32_767, 2 * 32_767**2),
+    "total": (lambda n, t: jnp.full(3, n).sum(), 715_827_882, 3 * 715_827_882),
+    "vectors": (lambda n, t: (jnp.full(2, n) + jnp.full(2, n))[0], 2**30 - 1, 2**31 - 2),
+    "running product": (lambda n, t: jnp.cumprod(jnp.full(2, n))[-1], 46_340, 46_340**2),
+    "running total": (lambda n, t: jnp.cumsum(jnp.full(2, n))[-1], 2**30 - 1, 2**31 - 2),
     "branch": (lambda n, t: jax.lax.cond(t > 2, lambda: n * n, lambda: n), 46_340, 46_340**2),
     "loop": (squared_in_a_loop, 46_340, 46_340**2),
 }

@@ -30,7 +30,12 @@ _IN_FLOATS: dict[str, Callable[..., jax.Array]] = {
     "integer_pow": jax.lax.integer_pow,
     "shift_left": lambda a, places: a * jnp.exp2(places),
     "reduce_prod": lambda a, axes, **_: a.prod(axes),
+    "reduce_sum": lambda a, axes, **_: a.sum(axes),
+    "dot_general": lambda a, b, dimension_numbers, **_: jax.lax.dot_general(
+        a, b, dimension_numbers
+    ),
 }
+_RUNNING = {"cumsum": jax.lax.cumsum, "cumprod": jax.lax.cumprod}  # Each is under a `jit`.
 _SMALL_STEP = 2**20  # Counting, or moving an index, by such a constant is not worth watching.
 
 
@@ -93,14 +98,14 @@ class _Watch:
         if _is_question(equation):
             self.used(operands)
             return [_Marked(self.overflowed)]
+        if _is_risky(equation):
+            return [self._checked(equation, operands)]
         if name == "jit" and (marked or _holds_work(equation)):
             return self.call(equation.params["jaxpr"], operands)
         if name in _CONTROL and _holds_work(equation):
             values = self.used(operands)
             self.overflowed, results = _CONTROL[name](equation, self.overflowed, values)
             return list(map(_Marked, results))
-        if _is_risky(equation):
-            return [self._checked(equation, operands)]
         if marked and name in ("select_n", "broadcast_in_dim", "convert_element_type"):
             return [self._passed_on(equation, operands)]
         return list(map(_Marked, _bind(equation, self.used(operands))))
@@ -109,7 +114,7 @@ class _Watch:
         values = [operand.value for operand in operands]
         (result,) = _bind(equation, values)
         floats = (jnp.asarray(value).astype(float) for value in values)
-        exact = _IN_FLOATS[equation.primitive.name](*floats, **equation.params)
+        exact = _in_floats(equation)(*floats)
         wrapped = abs(exact - result.astype(float)) > jnp.iinfo(result.dtype).max / 2
         for mark in (operand.wrapped for operand in operands if operand.wrapped is not None):
             wrapped |= mark if mark.shape == result.shape else mark.any()
@@ -187,15 +192,26 @@ def _holds_work(equation: Any) -> bool:
     return any(_is_risky(each) or _is_question(each) for each in within)
 
 
+def _in_floats(equation: Any) -> Any:
+    """The same operation for floats, or None if it is not one that can overflow."""
+    if (name := equation.primitive.name) in _IN_FLOATS:
+        return functools.partial(_IN_FLOATS[name], **equation.params)
+    if name == "jit" and equation.params["name"] in _RUNNING:
+        *_, last = equations(equation.params["jaxpr"])
+        if (running := _RUNNING.get(last.primitive.name)) and len(equation.invars) == 1:
+            return lambda a: running(a.reshape(equation.outvars[0].aval.shape), **last.params)
+    return None
+
+
 def _is_risky(equation: Any) -> bool:
-    if equation.primitive.name not in _IN_FLOATS:
+    if _in_floats(equation) is None:
         return False
     result = equation.outvars[0].aval
     if not jnp.issubdtype(result.dtype, jnp.signedinteger):  # Hashes wrap on purpose, unsigned.
         return False
     steps = (abs(int(atom.val)) for atom in equation.invars if _is_number(atom))
     if equation.primitive.name in ("add", "sub") and (
-        result.shape or any(step <= _SMALL_STEP for step in steps)
+        any(step <= _SMALL_STEP for step in steps) or not _line(equation)  # Or it is JAX's own.
     ):
         return False
     return is_users_file(_line(equation))

@@ -2,8 +2,11 @@
 
 import collections
 import functools
+import gc
+import inspect
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -13,13 +16,14 @@ import numpy as np
 
 from nsbjax.core.tracing.fingerprint import Fingerprint, fingerprint
 from nsbjax.core.tracing.jaxprs import equations, inner_jaxprs, opened
-from nsbjax.core.tracing.overflow import watched
+from nsbjax.core.tracing.overflow import has_overflowed, watched
 from nsbjax.core.tracing.ownership import is_ours, is_users_file
 from nsbjax.core.tracing.purity import global_generators, require_pure
 
 _KEPT = 256
 
 _known: collections.OrderedDict[Hashable, "Trace"] = collections.OrderedDict()
+_inlined: weakref.WeakSet[Any] = weakref.WeakSet()
 _lock = threading.Lock()
 _cache_epoch = jax.make_user_context(0)
 _epochs = itertools.count(1)
@@ -72,6 +76,11 @@ def traced(function: Callable, *arguments: Any, differentiated: bool = False) ->
     before = global_generators()
     trace, trace_afresh = _past_jaxs_caches(trace_again)
     drew = before != global_generators()
+    if (
+        trace.fingerprint.digest,
+        jax.tree.structure(trace.results),
+    ) not in _known and _new_inlined():
+        trace, trace_afresh = _past_jaxs_caches(trace_again)
     digest, hides_values, hides_derivatives = trace.fingerprint
     key = digest, jax.tree.structure(trace.results)
     if drew or key not in _known:
@@ -116,12 +125,29 @@ def _past_jaxs_caches(trace: Callable[[], Trace]) -> tuple[Trace, Callable[[], T
         with _cache_epoch(epoch):
             return trace()
 
+    if _inlined:
+        return afresh(), afresh
     first = trace()
     if bodies := _users_bodies(first):
         second = trace()
         if bodies & _users_bodies(second):
             return afresh(), afresh
     return first, trace
+
+
+def _new_inlined() -> bool:
+    """Whether the user has a new helper under `jit(inline=True)`. A trace has no sign of one."""
+    known = len(_inlined)
+    for helper in gc.get_objects():
+        if type(helper) is type(has_overflowed) and _is_inlined(helper):
+            code = getattr(inspect.unwrap(helper), "__code__", None)
+            if code and is_users_file(code.co_filename):
+                _inlined.add(helper)
+    return len(_inlined) > known
+
+
+def _is_inlined(jitted: Any) -> bool:
+    return getattr(getattr(jitted, "_jit_info", None), "inline", False) is True
 
 
 def _users_bodies(trace: Trace) -> set[int]:

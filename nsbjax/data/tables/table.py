@@ -187,6 +187,8 @@ class Table:
         }
         option = min(orders, key=lambda option: np.count_nonzero(orders[option] < 0))
         self.refuse(name, orders[option] < 0, expected)
+        if not self._time_format and _NUMBER in option and self._types[cell] == "varchar":
+            self._refuse_short_years(name)
         for rival, order in orders.items():
             if order.min() >= 0 and (order != orders[option]).any():
                 raise ValueError(
@@ -240,6 +242,23 @@ class Table:
         ).fetchone()
         pairs = zip(readings.items(), counts, strict=True)
         return dict(reading for reading, count in pairs if count == max(counts))
+
+    def _refuse_short_years(self, name: str) -> None:
+        """Numbers such as 991231 and 000101, whose leading zeros mark them as dates."""
+        text = f"trim({self._cells[name]})"
+        padded, widths, starts = self._db.execute(
+            f"""SELECT bool_or(regexp_matches({text}, '^0[0-9]')), count(DISTINCT length({text})),
+            list(DISTINCT TRY_CAST(left({text}, 2) AS INTEGER)) FROM cells"""
+        ).fetchone()
+        try:
+            first = padded and widths == 1 and None not in starts and spellings.first_year(starts)
+        except ValueError:  # No gap shows where years would start.
+            return
+        if first and first != min(starts):
+            raise ValueError(
+                f"{name} is ambiguous, as its values may be numbers, or dates with two-digit years "
+                f"that pass 00. Pass time_format={_NUMBER!r}, or a format such as '%y%m%d'"
+            )
 
     def _time_ranks(self, name: str, value: str, option: str, key: str) -> np.ndarray:
         """`_ranks`, but two-digit years, which DuckDB places from 1969 on, keep their order."""

@@ -14,6 +14,7 @@ from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, is_traced, require
 from nsbjax.core.settings import Scalar, is_known, setting
+from nsbjax.core.tracing import is_ours
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.linear.arms import largest_norm, source_of
@@ -82,7 +83,7 @@ class LinearBandit(Drifting):
     @property
     def theta_norm(self) -> Scalar:
         """S, the largest ‖θ_t‖."""
-        if is_traced(self.path):
+        if self._path_is_traced:
             return self._greatest_on_traced_path(largest_norm)
         return largest_norm(self.path.extremes(self.horizon))
 
@@ -98,10 +99,17 @@ class LinearBandit(Drifting):
     @property
     def reward_bound(self) -> Scalar:
         """A bound on the size of a mean reward."""
-        if is_traced(self.path):
+        if self._path_is_traced:
             return self._greatest_on_traced_path(self._largest_reward)
         largest = list(map(self._largest_reward, self.path.outline_blocks(self.horizon)))
         return jnp.stack(largest).max() if is_traced(largest) else max(largest)
+
+    @property
+    def _path_is_traced(self) -> bool:
+        """In its settings, or in what a user's formula closes over."""
+        if is_traced(self.path) or is_ours(self.path):
+            return is_traced(self.path)
+        return is_traced(jax.make_jaxpr(lambda t: self.path.at(t))(np.int32(0)).consts)
 
     def _greatest_on_traced_path(self, measure: Callable[[Any], Scalar]) -> Scalar:
         """Of a measure of points [n, d]."""

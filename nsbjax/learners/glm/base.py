@@ -51,7 +51,7 @@ class GeneralisedUCB(LinearUCB):
     """
 
     link: LinkLike = assumed_link(default="logistic", kw_only=True)
-    _link_assumed: bool = bookkeeping(default=False, init=False)
+    _link_assumed: bool = bookkeeping(default=False, kw_only=True)
 
     # Filippi et al.'s form keeps the estimate within ‖θ‖ ≤ S, at the price of twice the radius.
     _projects: ClassVar[bool] = False

@@ -42,7 +42,7 @@ class BestFixedAction(Published):
     shares: Any = setting(VECTOR, default=(1.0,))
     link: LinkLike = assumed_link(default="identity")
     is_action: bool = eqx.field(default=False, static=True)
-    _link_assumed: bool = bookkeeping(default=False, init=False)
+    _link_assumed: bool = bookkeeping(default=False, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("shares", "is_action")
 
