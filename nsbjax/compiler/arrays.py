@@ -1,7 +1,7 @@
 """The three forms that a JAX array takes in a kernel. Each gives an element for an index.
 
 A small array is `Unrolled`: a value for each element, which LLVM keeps in registers. A large one
-is `Stored` in memory, or is a `Formula` that is evaluated inside whichever loop needs it.
+is `Stored` in memory, or is a `ElementFormula` that is evaluated inside whichever loop needs it.
 """
 
 import abc
@@ -134,7 +134,7 @@ class Stored(Array):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Formula(Array):
+class ElementFormula(Array):
     """`element(index, *operands)`.
 
     It is rounded as if it were stored, unless it is a `product` that an addition may absorb.
@@ -154,7 +154,7 @@ class Formula(Array):
             value = self._known[index] = value if self.product else value.rounded()
         return value
 
-    def rounded(self) -> "Formula":
+    def rounded(self) -> "ElementFormula":
         return dataclasses.replace(self, product=False, _known={}) if self.product else self
 
     @functools.cached_property
@@ -170,7 +170,7 @@ def cost_of(arrays: Iterable[Array]) -> float:
     """Of an element of each. A formula that several of them use counts once."""
     formulas, pending = set(), list(arrays)
     while pending:
-        if isinstance(array := pending.pop(), Formula) and array not in formulas:
+        if isinstance(array := pending.pop(), ElementFormula) and array not in formulas:
             formulas.add(array)
             pending += array.operands
     return sum(formula.own_cost for formula in formulas)

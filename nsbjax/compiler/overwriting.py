@@ -5,9 +5,9 @@ import math
 from nsbjax.compiler.analysis import statements
 from nsbjax.compiler.arrays import Array, Index, Unrolled, cost_of, flat_index
 from nsbjax.compiler.builder import Builder
-from nsbjax.compiler.drafts import StoredDraft
 from nsbjax.compiler.ir import I64, Load
 from nsbjax.compiler.loops import for_each, indices_within, long_shape
+from nsbjax.compiler.partial_arrays import StoredDraft
 from nsbjax.compiler.planner import Planner
 
 Writes = dict[StoredDraft, Array]

@@ -14,7 +14,7 @@ import numpy as np
 
 from nsbjax.compiler.arrays import (
     Array,
-    Formula,
+    ElementFormula,
     Shape,
     Stored,
     Unrolled,
@@ -23,10 +23,10 @@ from nsbjax.compiler.arrays import (
     is_small,
 )
 from nsbjax.compiler.builder import Builder
-from nsbjax.compiler.drafts import Draft, StoredDraft, UnrolledDraft
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, U64, Buffer, Table, Value
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
+from nsbjax.compiler.partial_arrays import Draft, StoredDraft, UnrolledDraft
 
 VIEW = 0.125
 """The cost of only rearranging elements. It is above 0 so that a chain of views has an end."""
@@ -118,14 +118,14 @@ class Planner:
                     values = [value.rounded() for value in values]
                 return Unrolled.of(builder, dtype, shape, values)
             operands = [self.indexable(operand) for operand in operands]
-            formula = Formula(
+            formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
             )
             return self.stored(formula) if is_small(shape) else formula
 
     def _prepared(self, operand: Array, size: int, reads: int) -> Array:
         """`operand`, stored if that beats evaluating it for each read by `size` elements."""
-        if not isinstance(operand, Formula):
+        if not isinstance(operand, ElementFormula):
             return operand
         uses = size * reads / max(operand.size, 1)
         if uses > 1 or reads > 1:
@@ -145,7 +145,7 @@ class Planner:
     def shared(self, array: Array) -> Array:
         """`array`, in a form that suits several consumers."""
         self.builder.task += 1
-        if not isinstance(array, Formula):
+        if not isinstance(array, ElementFormula):
             return array
         cheap = _MAX_FOLDED_COST if array.dtype == BOOL else _CHEAP  # Booleans are slow to store.
         worthwhile = self._lessons.worth_storing

@@ -13,7 +13,7 @@ from nsbjax.core.ranges import POSITIVE, require
 from nsbjax.core.vectors import dot
 from nsbjax.data import arrays
 from nsbjax.data.estimates import fit_in_pieces, largest_norm
-from nsbjax.data.tables import Spelling, Table, open_table
+from nsbjax.data.tables import DataTable, Spelling, open_table
 from nsbjax.environments.convex import ConvexBandit
 from nsbjax.environments.paths import Trajectory
 
@@ -147,7 +147,7 @@ def read_stream(
     return stream_from_arrays(*examples, task, horizon=horizon, **options)
 
 
-def _classes(table: Table, name: str) -> np.ndarray:
+def _classes(table: DataTable, name: str) -> np.ndarray:
     classes, labels = table.labels(name)
     common = np.argsort(np.bincount(classes))[-2:]
     expected = " or ".join(repr(labels[i]) for i in sorted(common))

@@ -15,7 +15,7 @@ import numpy as np
 
 from nsbjax.core.actions import ConvexSet
 from nsbjax.core.vectors import dot, squared_norm
-from nsbjax.numerics.bodies import farthest_along
+from nsbjax.numerics.convex_sets import farthest_along
 
 _ROUNDING = 5e-15  # How far, for the domain's size, projection may move a point that is inside.
 

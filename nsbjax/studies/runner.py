@@ -16,9 +16,9 @@ from nsbjax.studies.display import Display
 from nsbjax.studies.errors import MOST_FAILURES, StudyError, failures_message
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.chunks import Shard, remaining
-from nsbjax.studies.execution.plan import Plan
+from nsbjax.studies.execution.plan import StudyPlan
 from nsbjax.studies.execution.series import Series
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.store import ChunkStore
 from nsbjax.studies.execution.tracking import tracks_of
 from nsbjax.studies.execution.verdicts import Verdict, failure_of, verdict_on
 from nsbjax.studies.naming import counted, written_settings
@@ -48,8 +48,8 @@ class Runner:
         self._began, self._computed = time.perf_counter(), 0
         self._study, self._backend, self._display = study, backend, display
         with display.busy("Compiling"):
-            self.plan = Plan(design, backend)
-        self.store = Store(folders)
+            self.plan = StudyPlan(design, backend)
+        self.store = ChunkStore(folders)
         self.folder = Folder(folders[0], self.plan, study.origin(folders[0]), study.text, overwrite)
         self.folder.require_usable()
         slow = [series.label for series in self.plan.first_stage if series.engine == "scan"]

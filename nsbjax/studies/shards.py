@@ -17,7 +17,7 @@ from nsbjax.studies.execution.chunks import Shard, remaining
 from nsbjax.studies.execution.local import Local
 from nsbjax.studies.execution.machines import Machine
 from nsbjax.studies.execution.parts import Part
-from nsbjax.studies.execution.plan import Plan
+from nsbjax.studies.execution.plan import StudyPlan
 from nsbjax.studies.execution.series import Chunk
 from nsbjax.studies.execution.store import Computed
 from nsbjax.studies.files import write_whole
@@ -33,7 +33,7 @@ _CHANGED = (
 )
 
 
-def record_shard(study: Study, plan: Plan, shard: Shard, folder: Path) -> None:
+def record_shard(study: Study, plan: StudyPlan, shard: Shard, folder: Path) -> None:
     source = study.source
     record = {
         "format": _FORMAT,

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from nsbjax.studies.cycle_collection import collecting_seldom
 from nsbjax.studies.definition.source import BUILT_IN, Place, Source
-from nsbjax.studies.garbage import collecting_seldom
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,7 +11,7 @@ import pytest
 import nsbjax as nsb
 from nsbjax.studies.execution.cluster import Cluster
 from nsbjax.studies.execution.machines import Machine
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.store import ChunkStore
 from tests.studies.support import (
     CALLBACK,
     FAILING,
@@ -48,7 +48,12 @@ def test_a_users_files_reach_the_workers_and_a_killed_worker_loses_nothing(
     study, unbroken, client, monkeypatch
 ):
     write_study(study.parent / "code", STUDY + TUNED)
-    victim, killed, write, machine = client.cluster.workers[0].pid, [], Store.write, Cluster.machine
+    victim, killed, write, machine = (
+        client.cluster.workers[0].pid,
+        [],
+        ChunkStore.write,
+        Cluster.machine,
+    )
 
     def without_the_files(cluster):
         shutil.rmtree(study.parent / "code", ignore_errors=True)
@@ -61,7 +66,7 @@ def test_a_users_files_reach_the_workers_and_a_killed_worker_loses_nothing(
         write(*arguments)
 
     monkeypatch.setattr(Cluster, "machine", without_the_files)
-    monkeypatch.setattr(Store, "write", write_and_kill)
+    monkeypatch.setattr(ChunkStore, "write", write_and_kill)
     monkeypatch.setattr("nsbjax.studies.execution.local.compute_chunk", None)  # None of it is here.
     address = client.scheduler.address
     results = nsb.Study.read(study.parent / "code/study.toml").run(

@@ -10,8 +10,8 @@ import nsbjax as nsb
 from nsbjax.compiler import cpu
 from nsbjax.studies.execution import joining
 from nsbjax.studies.execution.local import Local, compute_chunk
-from nsbjax.studies.execution.plan import Plan
-from nsbjax.studies.execution.series import MOST_EPISODES, Chunk, Layout
+from nsbjax.studies.execution.plan import StudyPlan
+from nsbjax.studies.execution.series import MOST_EPISODES, Chunk, Chunking
 from nsbjax.studies.execution.store import Computed
 from tests.studies.support import write_study
 
@@ -22,7 +22,7 @@ SIZE = 8
 @pytest.fixture(scope="module")
 def series(tmp_path_factory):
     study = nsb.Study.read(write_study(tmp_path_factory.mktemp("joining")))
-    (found,) = Plan(study.design(), Local()).first_stage
+    (found,) = StudyPlan(study.design(), Local()).first_stage
     return with_room(found, 10**6)
 
 
@@ -77,7 +77,7 @@ def test_the_quickest_chunks_stay_within_the_memory_budget(series):
 def test_each_device_has_a_memory_budget_of_its_own(series, monkeypatch, devices):
     gpus = [types.SimpleNamespace(platform="gpu")] * devices
     monkeypatch.setattr(jax, "local_devices", lambda: gpus)
-    full = dataclasses.replace(series, layout=Layout((), None, SIZE, most_seeds=SIZE))
+    full = dataclasses.replace(series, layout=Chunking((), None, SIZE, most_seeds=SIZE))
     assert {len(chunk.seeds) for chunk in joined(cut(full, 12), 10)} == {devices * SIZE}
 
 
@@ -99,7 +99,7 @@ def test_joined_chunks_hold_the_seeds_asked_for_and_no_others(series, seed):
 def test_joining_changes_no_bit(engine):
     scenario = {"use": "abrupt", "arms": 3}
     study = nsb.Study(engine=engine, horizon=200, scenarios=[scenario], learners=["StaticUCB"])
-    (series,) = Plan(study.design(), Local()).first_stage
+    (series,) = StudyPlan(study.design(), Local()).first_stage
     apart = [compute_chunk(chunk).regret for chunk in cut(series, 10)]
     whole = compute_chunk(Chunk(series, range(10 * SIZE))).regret
     np.testing.assert_array_equal(np.concatenate(apart, axis=1), whole)

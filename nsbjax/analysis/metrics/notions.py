@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nsbjax.analysis.metrics.bracket import ZERO, Bracket
-from nsbjax.analysis.metrics.replay import Comparators, Replay
+from nsbjax.analysis.metrics.worlds import Comparators, Worlds
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import COUNT, Range, as_numbers, is_traced, require
 from nsbjax.simulation.seeds import count_seeds, seed_numbers
@@ -76,8 +76,8 @@ def adaptive_regret(env: Environment, losses: Any, length: int, *, seeds: Seeds 
     maxima, which is larger. The other arguments are those of `dynamic_regret`.
     """
     require("length", length, COUNT)
-    replay = Replay(env)
-    groups = _groups(replay, losses, seeds)
+    worlds = Worlds(env)
+    groups = _groups(worlds, losses, seeds)
     if np.ndim(losses) == 1 and len(groups) > 1:
         raise ValueError(
             "losses must be [seeds, T] for adaptive regret here: each seed has its own world, so "
@@ -85,7 +85,7 @@ def adaptive_regret(env: Environment, losses: Any, length: int, *, seeds: Seeds 
         )
 
     def of_one(seed: int, own: np.ndarray) -> Bracket:
-        found = replay.comparators(seed)
+        found = worlds.comparators(seed)
         worst = found.worst_interval(own - found.least, min(int(length), env.horizon))
         return _settled(worst, own, found.least)
 
@@ -95,23 +95,23 @@ def adaptive_regret(env: Environment, losses: Any, length: int, *, seeds: Seeds 
 def _against(
     env: Environment, losses: Any, seeds: Seeds, excess: Callable[[Comparators], Bracket] | None
 ) -> Bracket:
-    replay = Replay(env)
+    worlds = Worlds(env)
 
     def of_one(seed: int, own: np.ndarray) -> Bracket:
         if excess is None:
-            least, theirs = replay.least(seed), ZERO
+            least, theirs = worlds.least(seed), ZERO
         else:
-            found = replay.comparators(seed)
+            found = worlds.comparators(seed)
             least, theirs = found.least, excess(found)
         total = np.sum(own - least)
         return _settled(Bracket(total - theirs.upper, total - theirs.lower), own, least)
 
-    return _mean([of_one(*group) for group in _groups(replay, losses, seeds)])
+    return _mean([of_one(*group) for group in _groups(worlds, losses, seeds)])
 
 
-def _groups(replay: Replay, losses: Any, seeds: Seeds) -> list[tuple[int, np.ndarray]]:
+def _groups(worlds: Worlds, losses: Any, seeds: Seeds) -> list[tuple[int, np.ndarray]]:
     """A seed for each world, and the losses [T] to set against it."""
-    horizon = replay.env.horizon
+    horizon = worlds.env.horizon
     array = None if is_traced(losses) else as_numbers(losses)
     if array is None or array.ndim not in (1, 2) or array.shape[-1] != horizon or not array.size:
         got = reprlib.repr(losses) if array is None else f"shape {array.shape}"
@@ -124,11 +124,11 @@ def _groups(replay: Replay, losses: Any, seeds: Seeds) -> list[tuple[int, np.nda
         raise ValueError(f"losses must be finite; they are not in round {first}")
     if array.ndim == 2 and seeds is not None and count_seeds(seeds) != len(array):
         raise ValueError(f"seeds must name one seed for each of the {len(array)} rows of losses")
-    if not replay.differs_by_seed:
+    if not worlds.differs_by_seed:
         return [(0, np.atleast_2d(array).mean(axis=0))]
     if seeds is None and array.ndim == 1:
         raise ValueError(
-            f"seeds must be given, as to simulate: each seed of this {type(replay.env).__name__} "
+            f"seeds must be given, as to simulate: each seed of this {type(worlds.env).__name__} "
             "draws its own world, and so has its own comparator"
         )
     seeds = len(array) if seeds is None else seeds

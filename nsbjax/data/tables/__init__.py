@@ -1,5 +1,5 @@
 """Reading a user's table, with DuckDB."""
 
-from nsbjax.data.tables.table import Spelling, Table, open_table
+from nsbjax.data.tables.table import DataTable, Spelling, open_table
 
-__all__ = ["Spelling", "Table", "open_table"]
+__all__ = ["DataTable", "Spelling", "open_table"]

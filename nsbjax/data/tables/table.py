@@ -35,7 +35,7 @@ class Spelling(TypedDict, total=False):
 @contextlib.contextmanager
 def open_table(
     source: Any, names: Sequence[str], **spelling: Unpack[Spelling]
-) -> Iterator["Table"]:
+) -> Iterator["DataTable"]:
     """The columns `names` of a file or a data frame. A ValueError inside gains the file's name."""
     import duckdb
 
@@ -64,7 +64,7 @@ def open_table(
                         spelling.get("header"),
                     )
                     separator = sources.load_text(db, path, names, Path(scratch), *given)
-                yield Table(db, names, spelling, separator)
+                yield DataTable(db, names, spelling, separator)
         except (LookupError, ValueError, EOFError, gzip.BadGzipFile, duckdb.Error) as error:
             # DuckDB goes on to suggest options of its own, which are not ours.
             cause = str(error).partition("\nPossible")[0].strip()
@@ -95,7 +95,7 @@ def _check_arguments(names: Sequence[str], spelling: Spelling) -> None:
             raise TypeError(f"header must be a row's number; got {header!r}")
 
 
-class Table:
+class DataTable:
     """Every array that it returns has an entry for each row, in the table's own order."""
 
     def __init__(

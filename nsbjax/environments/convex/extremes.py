@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.numerics.bodies import farthest_along
+from nsbjax.numerics.convex_sets import farthest_along
 
 Function = Callable[[jax.Array], jax.Array]
 

@@ -9,7 +9,7 @@ from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot
 from nsbjax.environments.convex.moving import Averageable
-from nsbjax.numerics.bodies import farthest_along
+from nsbjax.numerics.convex_sets import farthest_along
 
 
 class LinearLossBandit(Averageable):

@@ -14,8 +14,8 @@ from nsbjax.core.settings import validate
 from nsbjax.core.tracing import OVERFLOW_ADVICE
 from nsbjax.data.limits import longest_run
 from nsbjax.interop.online import archive
+from nsbjax.interop.online.compiled_steps import CompiledSteps
 from nsbjax.interop.online.description import NeedsCodeError, describe, differences, rebuild
-from nsbjax.interop.online.slate import Slate
 from nsbjax.simulation.faults import Fault, SimulationError
 from nsbjax.simulation.grid import axes_of
 from nsbjax.simulation.seeds import MAX_SEED
@@ -41,7 +41,7 @@ class AskTell:
     """
 
     _learner: Learner
-    _slate: Slate
+    _slate: CompiledSteps
     _waiting: bool  # Whether an action awaits its reward.
     _rounds: int
     _limit: int
@@ -180,7 +180,7 @@ class AskTell:
         validate((learner, actions))
         self._learner, self._x64, self._waiting, self._rounds = learner, x64, False, 0
         self._limit = longest_run(learner, actions)
-        self._slate = Slate(learner, actions, x64)
+        self._slate = CompiledSteps(learner, actions, x64)
         self._largest = float(np.finfo(self._slate.contents.reward.dtype).max)
 
     def _offer(self, actions: Any, mask: Any) -> None:

@@ -14,10 +14,11 @@ from nsbjax.core.actions import ConvexSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced
 from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.learners.convex import exo, exo_losses, simplex
 from nsbjax.learners.convex.cover import CoverLearner
 from nsbjax.learners.convex.tuning import Knowledge, block_length, candidate_intervals, domain_of
 from nsbjax.learners.pool import Pool
-from nsbjax.numerics import draws, exo, exo_losses, simplex
+from nsbjax.numerics import draws
 
 _FIRST_ITERATIONS = 1500, 10**5  # The least and the most, from a cold start.
 _MAX_PRODUCTS = 2 * 10**7  # In one iteration of the solver.
@@ -48,7 +49,7 @@ class CExO(CoverLearner):
 
     It plays a cover of n points, and rescales losses from [−M, M] to u in [0, 1]. In round t:
 
-        (p, E) ← the ExO step for q, solved from the last round's solution (`numerics.exo`);
+        (p, E) ← the ExO step for q, solved from the last round's solution (`exo.py`);
         play z ~ p and see u;
         q ← the KL projection of q·exp(−η E(z, u)) onto the distributions with q ≥ γ.
 

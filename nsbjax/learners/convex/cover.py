@@ -15,7 +15,7 @@ from nsbjax.core.ranges import POSITIVE, as_numbers, is_traced, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.base import ConvexLearner
 from nsbjax.learners.convex.tuning import domain_of
-from nsbjax.numerics.bodies import stretched, unit_grid
+from nsbjax.numerics.convex_sets import stretched, unit_grid
 
 Cover = tuple[tuple[float, ...], ...]
 

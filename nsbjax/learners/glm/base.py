@@ -13,10 +13,10 @@ from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import Scalar, assumed_link, bookkeeping, values_of
 from nsbjax.core.vectors import dot
+from nsbjax.learners.glm.history import History
+from nsbjax.learners.glm.quasi_likelihood import Equation, gram
 from nsbjax.learners.linear.base import LinearUCB
 from nsbjax.learners.linear.tuning import Rule
-from nsbjax.numerics.history import History
-from nsbjax.numerics.quasi_likelihood import Equation, gram
 from nsbjax.numerics.ridge import Ridge
 
 _FLATTEST = 1e-12  # The least c/k for which the radius means anything in float32.

@@ -13,9 +13,9 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import COUNT, MAX_COUNT, is_traced
 from nsbjax.core.settings import Scalar, Sweep, setting, values_of
 from nsbjax.learners.glm.base import GeneralisedState, GeneralisedUCB
+from nsbjax.learners.glm.history import decay
 from nsbjax.learners.linear.discounted import Discounted
 from nsbjax.learners.linear.tuning import Rule
-from nsbjax.numerics.history import decay
 
 _NEGLIGIBLE = 1e-7  # Weights below this hold this share of the total: float32's rounding.
 

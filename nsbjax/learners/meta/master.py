@@ -18,7 +18,7 @@ from nsbjax.numerics.draws import uniform
 from nsbjax.numerics.trees import change_if, select
 
 
-class Block(NamedTuple):
+class MasterBlock(NamedTuple):
     """Bit m of `live` says that a copy covers the current interval of 2^m rounds."""
 
     order: jax.Array  # n: the block has 2ⁿ rounds.
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     excess: Kahan  # Σ (g − r)
 
     @classmethod
-    def of(cls, order: jax.Array) -> "Block":
+    def of(cls, order: jax.Array) -> "MasterBlock":
         zero = jnp.int32(0)
         return cls(order, zero, zero, zero, jnp.full((), jnp.inf, float), Kahan.of(jnp.zeros(())))
 
@@ -38,7 +38,7 @@ class MasterState(NamedTuple):
     copies: Any  # The learner's state, with an axis of levels in front.
     acting: Any  # The state of the copy at `level`.
     level: jax.Array
-    block: Block
+    block: MasterBlock
     earned: Kahan  # [levels]: the total reward in each level's current interval.
     alarms: jax.Array
 
@@ -107,10 +107,12 @@ class Master(Wrapper):
         levels, zero = len(self._lengths), jnp.int32(0)
         one = first_state(self.learner, actions)
         copies = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (levels, *leaf.shape)), one)
-        return MasterState(copies, one, zero, Block.of(zero), Kahan.of(jnp.zeros(levels)), zero)
+        return MasterState(
+            copies, one, zero, MasterBlock.of(zero), Kahan.of(jnp.zeros(levels)), zero
+        )
 
     def reset(self, state: MasterState, actions: Any) -> MasterState:
-        return state._replace(block=Block.of(jnp.int32(0)), alarms=jnp.int32(0))
+        return state._replace(block=MasterBlock.of(jnp.int32(0)), alarms=jnp.int32(0))
 
     def act(
         self, key: jax.Array, state: MasterState, actions: Any
@@ -138,7 +140,7 @@ class Master(Wrapper):
     ) -> MasterState:
         state, alarm = self._tested(state, actions, x, reward)
         block = state.block._replace(rounds=state.block.rounds + 1)
-        following = Block.of(jnp.where(alarm, 0, block.order + 1))
+        following = MasterBlock.of(jnp.where(alarm, 0, block.order + 1))
         return state._replace(
             acting=self.learner.update(state.acting, actions, x, reward),
             block=select(alarm | (block.rounds == 1 << block.order), following, block),
@@ -149,7 +151,7 @@ class Master(Wrapper):
     def _lengths(self) -> np.ndarray:
         return 2 ** np.arange(self.horizon.bit_length(), dtype=np.int32)
 
-    def _scheduled(self, key: jax.Array, block: Block) -> Block:
+    def _scheduled(self, key: jax.Array, block: MasterBlock) -> MasterBlock:
         """With a draw for each interval that starts in this round: two on average."""
 
         def starts(carry: Any) -> jax.Array:

@@ -14,7 +14,7 @@ from nsbjax.core.ranges import VECTOR, finite
 from nsbjax.core.settings import assumed_link, bookkeeping, setting, values_of
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.published import Published
-from nsbjax.numerics.bodies import farthest_along
+from nsbjax.numerics.convex_sets import farthest_along
 from nsbjax.numerics.minimum import minimise, steps_needed
 
 _TOLERANCE = 1e-12

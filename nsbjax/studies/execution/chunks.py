@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.series import Chunk, Series
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.store import ChunkStore
 
 _MAX_SHARDS = 100_000
 
@@ -31,7 +31,7 @@ class Shard(NamedTuple):
 
 
 def remaining(
-    stage: Sequence[Series], store: Store, shards: int = 1
+    stage: Sequence[Series], store: ChunkStore, shards: int = 1
 ) -> Iterator[tuple[int, Chunk]]:
     """The chunks that the store lacks, each with the number of the shard that it belongs to.
 

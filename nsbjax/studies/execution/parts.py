@@ -8,7 +8,7 @@ from typing import Any
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.simulation.job import Job
-from nsbjax.studies.execution.programs import Program, job_of, program_of
+from nsbjax.studies.execution.programs import EpisodeCode, job_of, program_of
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Part:
         return job_of(self.learner, self.env, self.checkpoints)
 
     @functools.cached_property
-    def program(self) -> Program:
+    def program(self) -> EpisodeCode:
         return program_of(self.job)
 
     @property

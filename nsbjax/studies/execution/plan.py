@@ -22,8 +22,8 @@ from nsbjax.studies.definition.scenarios import Scenario
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.parts import Part
 from nsbjax.studies.execution.programs import digest, numbers_digest
-from nsbjax.studies.execution.series import Layout, Series, episode_bytes, lay_out
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.series import Chunking, Series, episode_bytes, lay_out
+from nsbjax.studies.execution.store import ChunkStore
 from nsbjax.studies.naming import qualified
 
 Point = tuple[int, ...]
@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     region: tuple[slice, ...]
     padded_shape: tuple[int, ...]
 
-    def read(self, store: Store) -> Iterator[tuple[slice, np.ndarray]]:
+    def read(self, store: ChunkStore) -> Iterator[tuple[slice, np.ndarray]]:
         """Positions among the tuning seeds, and their final regret [*region, seeds]."""
         unpadded = tuple(slice(span.stop - span.start) for span in self.region)
         for positions, regret in store.read(self.series):
@@ -50,7 +50,7 @@ class Tile(NamedTuple):
         return tuple(int(span.start + offset) for span, offset in offsets)
 
 
-class Plan:
+class StudyPlan:
     """Making one checks that every pair can run, and pins its engine."""
 
     def __init__(self, design: Design, backend: Backend) -> None:
@@ -115,7 +115,7 @@ class Plan:
                 yield Tile(series, region, tuple(map(len, indices)))
 
     def _series(
-        self, pair: Pair, key: PartKey, indices: list[list[int]], layout: Layout, tuning: bool
+        self, pair: Pair, key: PartKey, indices: list[list[int]], layout: Chunking, tuning: bool
     ) -> Series:
         """`indices` picks values along every axis of the grid, looped or swept."""
         (scenario, contender), options = pair, self.design.options
@@ -135,7 +135,7 @@ class Plan:
             final_only=tuning,
         )
 
-    def _layout(self, pair: Pair, key: PartKey, shape: tuple[int, ...]) -> Layout:
+    def _layout(self, pair: Pair, key: PartKey, shape: tuple[int, ...]) -> Chunking:
         program, engine = self._parts[pair][key].program, self._engine(pair, key)
         platform, budget = self.machine.platform, self.design.options.memory_gb
         needed = episode_bytes(program, self.design.checkpoints(pair.scenario), engine, platform)

@@ -24,7 +24,7 @@ _IN_PLACE = ("dynamic_update_slice", "scatter", "scatter-add")
 
 
 @dataclasses.dataclass(frozen=True)
-class Program:
+class EpisodeCode:
     digest: str
     operations: int  # In an episode, roughly.
     state_bytes: int
@@ -46,7 +46,7 @@ def numbers_digest(module: Settings) -> str:
 
 
 @functools.lru_cache(64)
-def program_of(job: Job) -> Program:
+def program_of(job: Job) -> EpisodeCode:
     """The digest is of the traced episode, not of source text.
 
     So it changes with any code that the episode runs, in whichever file, and with no other edit.
@@ -56,7 +56,7 @@ def program_of(job: Job) -> Program:
     )
     state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
     identity, opaque, _ = job.episode.fingerprint
-    return Program(identity, _operations(job.episode.jaxpr), state_bytes, opaque)
+    return EpisodeCode(identity, _operations(job.episode.jaxpr), state_bytes, opaque)
 
 
 def number_bytes() -> int:

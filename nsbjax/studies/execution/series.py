@@ -8,7 +8,7 @@ from nsbjax.core.learner import Learner
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.job import grid_shape
 from nsbjax.studies.execution.parts import Part
-from nsbjax.studies.execution.programs import Program, number_bytes
+from nsbjax.studies.execution.programs import EpisodeCode, number_bytes
 
 MOST_EPISODES = 2**16
 _FEWEST_POINTS = 4  # Tuning seeds are few, and alone would leave cores idle.
@@ -31,7 +31,7 @@ _PACES = {
 }
 
 
-class Layout(NamedTuple):
+class Chunking(NamedTuple):
     """No count of seeds, cores or shards enters it, so adding any of those changes no number."""
 
     block: tuple[int, ...]  # The grid points of a series.
@@ -47,7 +47,7 @@ class Series:
     part: Part
     learner: Learner  # The part's, with some of its grid points.
     engine: Engine
-    layout: Layout
+    layout: Chunking
     seeds: range
     final_only: bool
 
@@ -74,15 +74,15 @@ class Chunk(NamedTuple):
         return self.episodes * kept * number_bytes()
 
 
-def episode_bytes(program: Program, checkpoints: int, engine: str, platform: str) -> int:
+def episode_bytes(program: EpisodeCode, checkpoints: int, engine: str, platform: str) -> int:
     """A fused kernel on a CPU holds only a few states at a time, however many episodes it has."""
     states = 0 if (engine, platform) == ("fused", "cpu") else program.state_bytes * _STATE_COPIES
     return checkpoints * number_bytes() * _RESULT_COPIES + states
 
 
 def lay_out(
-    shape: tuple[int, ...], program: Program, engine: str, platform: str, room: int
-) -> Layout:
+    shape: tuple[int, ...], program: EpisodeCode, engine: str, platform: str, room: int
+) -> Chunking:
     """`room` is the number of episodes that fit in one device's memory budget."""
     pace = _PACES[engine, platform == "cpu"]
     fewest = pace.fewest * min(math.prod(shape), _FEWEST_POINTS)
@@ -92,7 +92,7 @@ def lay_out(
     block = _block(shape, max(at_once // pace.grid_seeds, 1))
     points = math.prod(block)
     batch = _power_of_two(at_once // points) if engine == "scan" else None
-    return Layout(block, batch, _power_of_two(episodes // points), room // points)
+    return Chunking(block, batch, _power_of_two(episodes // points), room // points)
 
 
 def _block(shape: tuple[int, ...], most: int) -> tuple[int, ...]:

@@ -29,7 +29,7 @@ class Computed(NamedTuple):
     health: Health | None = None  # [points, seeds], if any run failed.
 
 
-class Store:
+class ChunkStore:
     """Reads from all the folders, and writes to the first."""
 
     def __init__(self, folders: Sequence[Path]) -> None:

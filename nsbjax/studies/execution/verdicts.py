@@ -9,9 +9,9 @@ import numpy as np
 from nsbjax.simulation.faults import Health, SimulationError, raise_first_fault
 from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.definition.grids import settings_at
-from nsbjax.studies.execution.plan import Plan, Point
+from nsbjax.studies.execution.plan import Point, StudyPlan
 from nsbjax.studies.execution.series import Series
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.store import ChunkStore
 from nsbjax.studies.naming import written_settings
 
 
@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     failed_points: dict[Point, str]  # With the reasons.
 
 
-def verdict_on(pair: Pair, plan: Plan, store: Store) -> Verdict:
+def verdict_on(pair: Pair, plan: StudyPlan, store: ChunkStore) -> Verdict:
     """The least mean final regret wins, among the points that are sound on every tuning seed."""
     totals = np.zeros([len(axis.values) for axis in pair.contender.axes])
     failed = {}
@@ -37,7 +37,7 @@ def verdict_on(pair: Pair, plan: Plan, store: Store) -> Verdict:
     return Verdict(best, plan.reporting(pair, best), failed)
 
 
-def failure_of(pair: Pair, verdict: Verdict, store: Store) -> str:
+def failure_of(pair: Pair, verdict: Verdict, store: ChunkStore) -> str:
     """Why the pair has no result, or nothing if it has one. Its report must be in the store."""
     axes = pair.contender.axes
     if verdict.report is None:
@@ -55,7 +55,7 @@ def reason_in(error: SimulationError, label: str) -> str:
     return str(error).removeprefix(f"{label}, ")
 
 
-def _failures(series: Series, store: Store) -> Iterator[tuple[int, str]]:
+def _failures(series: Series, store: ChunkStore) -> Iterator[tuple[int, str]]:
     """Each point that failed, with its earliest fault over all the seeds, whatever the chunks."""
     if (health := store.health(series)) is None:
         return

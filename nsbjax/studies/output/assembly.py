@@ -17,9 +17,9 @@ from nsbjax.core.settings import Settings, public_fields
 from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.definition.grids import settings_at
 from nsbjax.studies.definition.scenarios import Scenario
-from nsbjax.studies.execution.plan import Plan, Point
+from nsbjax.studies.execution.plan import Point, StudyPlan
 from nsbjax.studies.execution.series import Series
-from nsbjax.studies.execution.store import Store
+from nsbjax.studies.execution.store import ChunkStore
 from nsbjax.studies.execution.tracking import Track
 from nsbjax.studies.execution.verdicts import Verdict
 from nsbjax.studies.files import with_errors_deferred
@@ -37,8 +37,8 @@ class Finished:
     over the seeds that survived.
     """
 
-    plan: Plan
-    store: Store
+    plan: StudyPlan
+    store: ChunkStore
     verdicts: dict[Pair, Verdict]
     reports: dict[Pair, Series]  # Of the pairs that did not fail.
     failures: dict[Pair, str]  # Why the others did.

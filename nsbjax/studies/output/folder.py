@@ -8,7 +8,7 @@ from typing import Any
 from nsbjax.core.files import PARTIAL, whole_file
 from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.errors import StudyError
-from nsbjax.studies.execution.plan import Plan
+from nsbjax.studies.execution.plan import StudyPlan
 from nsbjax.studies.files import move_to_earlier
 from nsbjax.studies.output.assembly import Finished
 from nsbjax.studies.output.report import foreign_files
@@ -18,7 +18,9 @@ from nsbjax.studies.output.results import FILE_NAME, load
 class Folder:
     """`origin` tells this study from others, and `text` is its source."""
 
-    def __init__(self, path: Path, plan: Plan, origin: str, text: str, overwrite: bool) -> None:
+    def __init__(
+        self, path: Path, plan: StudyPlan, origin: str, text: str, overwrite: bool
+    ) -> None:
         self.path, self._plan = path, plan
         self._origin, self._text, self._overwrite = origin, text, overwrite
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nsbjax.studies.cycle_collection import collecting_seldom
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.files import write_whole
-from nsbjax.studies.garbage import collecting_seldom
 from nsbjax.studies.output.results import FILE_NAME, load, results_file
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pytest
 
 import nsbjax as nsb
 from benchmarks.convex_regret import COVER_INSTANCES, cover_instance
-from nsbjax.numerics import exo
+from nsbjax.learners.convex import exo
 from tests.learners.convex.driving import mean_regret
 
 ENV = nsb.scenarios.switching_quadratic(10_000, noise_std=0, low=0)

@@ -8,8 +8,8 @@ import pytest
 from scipy.special import logsumexp
 
 from nsbjax import Box
-from nsbjax.numerics import exo, exo_losses
-from nsbjax.numerics.bodies import unit_grid
+from nsbjax.learners.convex import exo, exo_losses
+from nsbjax.numerics.convex_sets import unit_grid
 
 
 def line(n):

@@ -10,15 +10,15 @@ import jax.numpy as jnp
 
 from nsbjax.core.links import Link
 from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.learners.glm.history import History
 from nsbjax.numerics.ellipsoid import clipped, nearest_in_ball
-from nsbjax.numerics.history import History
 from nsbjax.numerics.ridge import Ridge
 
 _MAX_EVALUATIONS = 500
 _MAX_PROJECTION_STEPS = 20
 
 
-class _Search(NamedTuple):
+class _Newton(NamedTuple):
     theta: jax.Array
     step: jax.Array
     squared_residual: jax.Array
@@ -46,24 +46,24 @@ class Equation(NamedTuple):
     def root(self, start: jax.Array) -> jax.Array:
         """By Newton's method, halving any step that does not shrink ‖F‖. NaN if it fails."""
 
-        def improve(now: _Search) -> _Search:
+        def improve(now: _Newton) -> _Newton:
             trial = now.theta + now.step
             value, jacobian = self.linearised(trial)
             newton = Ridge.from_moments(jnp.column_stack([jacobian, -value]), self.penalty)
             better = squared_norm(value) < now.squared_residual
-            return _Search(
+            return _Newton(
                 jnp.where(better, trial, now.theta),
                 jnp.where(better, newton.estimate(), now.step / 2),
                 jnp.where(better, squared_norm(value), now.squared_residual),
                 now.evaluations + 1,
             )
 
-        def unfinished(now: _Search) -> jax.Array:
+        def unfinished(now: _Newton) -> jax.Array:
             # The last step is taken too, and leaves an error of about its square.
             moving = self._exceeds(now.step, jnp.finfo(start.dtype).eps ** (1 / 3))
             return (now.evaluations == 0) | (moving & (now.evaluations < _MAX_EVALUATIONS))
 
-        first = _Search(start, jnp.zeros_like(start), jnp.full((), jnp.inf, float), jnp.int32(0))
+        first = _Newton(start, jnp.zeros_like(start), jnp.full((), jnp.inf, float), jnp.int32(0))
         last = jax.lax.while_loop(unfinished, improve, first)
         solved = (last.evaluations < _MAX_EVALUATIONS) & (last.squared_residual < jnp.inf)
         return jnp.where(solved, last.theta + last.step, jnp.nan)

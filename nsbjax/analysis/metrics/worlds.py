@@ -42,7 +42,7 @@ class Comparators(Protocol):
         """The adaptive regret of a learner with this `excess` [T]."""
 
 
-class Replay:
+class Worlds:
     """An environment's worlds, drawn with the keys and in the precision that `simulate` uses."""
 
     def __init__(self, env: Environment) -> None:

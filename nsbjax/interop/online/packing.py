@@ -14,14 +14,14 @@ import numpy as np
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class Packing:
     """Where each leaf of a pytree lies in the vector."""
 
     structure: Any
     types: tuple[jax.ShapeDtypeStruct, ...]
 
     @classmethod
-    def of(cls, tree: Any) -> "Layout":
+    def of(cls, tree: Any) -> "Packing":
         leaves, structure = jax.tree.flatten(tree)
         return cls(structure, tuple(jax.ShapeDtypeStruct(a.shape, a.dtype) for a in leaves))
 
@@ -51,7 +51,7 @@ class Layout:
 
 
 def restored(view: np.ndarray, like: jax.ShapeDtypeStruct) -> Any:
-    """A copy of one of `Layout.views`, in its own dtype again."""
+    """A copy of one of `Packing.views`, in its own dtype again."""
     if _is_key(like.dtype):
         return jax.random.wrap_key_data(jnp.array(view), dtype=like.dtype)
     return view.astype(like.dtype)

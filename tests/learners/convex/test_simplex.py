@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from nsbjax.numerics import simplex
+from nsbjax.learners.convex import simplex
 
 
 @pytest.mark.parametrize(

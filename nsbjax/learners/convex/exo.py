@@ -23,7 +23,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import log_softmax, logsumexp, softmax
 
-from nsbjax.numerics.exo_losses import worst_convex
+from nsbjax.learners.convex.exo_losses import worst_convex
 
 _EDGE = 1e-6  # Keeps the logarithms of mean losses finite.
 

@@ -14,7 +14,7 @@ from nsbjax.core.learner import Learner, first_state
 from nsbjax.core.tracing import Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row, rows_at
 from nsbjax.interop.online.native import Bound, compile_on_words
-from nsbjax.interop.online.words import Layout, restored
+from nsbjax.interop.online.packing import Packing, restored
 from nsbjax.simulation.faults import Fault
 from nsbjax.simulation.job import in_working_precision
 from nsbjax.simulation.round import Stream, round_key
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     actions: Any
 
 
-class Slate:
+class CompiledSteps:
     """`contents` are NumPy arrays that the host reads and writes in place."""
 
     def __init__(self, learner: Learner, actions: ActionSet, x64: bool) -> None:
@@ -45,7 +45,7 @@ class Slate:
             state = jax.eval_shape(lambda n: first_state(*eqx.combine(n, code)), numbers)
         x, reward = np.zeros(actions.dim, real), np.zeros((), real)
         seed = np.zeros((), np.uint32)
-        layout = Layout.of(Contents(whole, seed, whole, x, whole, reward, state, *numbers))
+        layout = Packing.of(Contents(whole, seed, whole, x, whole, reward, state, *numbers))
         self._learner, self._x64, self._state_types = learner, x64, state
         self._action_code = code[1]
         self._words, self._results = (np.zeros(layout.size, np.uint32) for _ in range(2))
@@ -62,7 +62,7 @@ class Slate:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy of the views, or of the bound addresses, would not follow a copy of the words."""
-        return Slate, (self._learner, self.actions(), self._x64), self.snapshot()
+        return CompiledSteps, (self._learner, self.actions(), self._x64), self.snapshot()
 
     def run(self, step: Step) -> Fault:
         """Take the step, unless it goes wrong: then nothing changes."""
@@ -109,9 +109,9 @@ class Slate:
                 )
             mine[name][...] = memory[name]
 
-    def moved_to(self, actions: ActionSet) -> "Slate":
+    def moved_to(self, actions: ActionSet) -> "CompiledSteps":
         """The same memory, before other actions."""
-        moved = Slate(self._learner, actions, self._x64)
+        moved = CompiledSteps(self._learner, actions, self._x64)
         moved.remember(self.memory())
         return moved
 
@@ -126,7 +126,7 @@ def _compiled(step: Trace, x64: bool) -> Callable[[np.ndarray, np.ndarray], Boun
         return compile_on_words(step, step.results.size)
 
 
-def _on_words(step: Callable, code: Any, layout: Layout, words: jax.Array) -> jax.Array:
+def _on_words(step: Callable, code: Any, layout: Packing, words: jax.Array) -> jax.Array:
     now = layout.unpack(words)
     after = step(*eqx.combine((now.learner, now.actions), code), now)
     fault = jnp.where(has_overflowed(after), int(Fault.OVERFLOW), after.fault)
