@@ -18,6 +18,7 @@ from timing import race, simulation
 import nsbjax as nsb
 from nsbjax.compiler.kernel import Kernel
 from nsbjax.simulation.engines import operations_per_round
+from nsbjax.simulation.episode import Episode
 from nsbjax.simulation.job import Job, in_working_precision
 
 SEEDS = 1024
@@ -66,7 +67,8 @@ def peak_operations():
 
 def operations(learner, env):
     """That each seed needs in a round."""
-    job = Job.of(*in_working_precision((learner, env)), 200, frozenset())
+    episode = Episode(env.horizon, np.array([env.horizon]), env.horizon)
+    job = Job.of(*in_working_precision((learner, env, episode)))
     return operations_per_round(job, jax.devices()[0])
 
 

@@ -12,11 +12,13 @@ PAGE = Path(__file__).with_name("reference.md")
 MODULES = [
     "scenarios",
     "environments",
+    "measures",
     "metrics",
     "bounds.linear",
     "bounds.convex",
     "data",
     "testing",
+    "bases",
 ]
 
 
@@ -33,11 +35,6 @@ def page() -> str:
         module = getattr(nsbjax, first)
         modules[f"nsbjax.{path}"] = getattr(module, rest[0]) if rest else module
     members = {name: dict(_members(module)) for name, module in modules.items()}
-    public = [member for found in members.values() for member in found.values()]
-    bases = [base for c in public if isinstance(c, type) for base in c.__mro__ if _is_ours(base)]
-    members["Shared bases"] = {
-        b.__name__: b for b in sorted(bases, key=lambda b: b.__name__) if b not in public
-    }
     for title, found in members.items():
         lines += [f"## {title}", ""]
         for name, member in found.items():

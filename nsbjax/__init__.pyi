@@ -1,3 +1,4 @@
+from . import bases as bases
 from . import data as data
 from . import environments as environments
 from .analysis import bounds as bounds
@@ -6,7 +7,9 @@ from .compiler import CannotFuseError as CannotFuseError
 from .core.actions import Arms as Arms
 from .core.actions import Ball as Ball
 from .core.actions import Box as Box
+from .core.block_arms import BlockArms as BlockArms
 from .core.environment import Environment as Environment
+from .core.errors import SettingError as SettingError
 from .core.learner import Learner as Learner
 from .environments import scenarios as scenarios
 from .interop import AskTell as AskTell
@@ -15,8 +18,10 @@ from .interop import to_gymnasium as to_gymnasium
 from .learners import BGD as BGD
 from .learners import PBGD as PBGD
 from .learners import BanditOverBandit as BanditOverBandit
+from .learners import Batched as Batched
 from .learners import BestFixedAction as BestFixedAction
 from .learners import CExO as CExO
+from .learners import Delayed as Delayed
 from .learners import DLinTS as DLinTS
 from .learners import DRandLinUCB as DRandLinUCB
 from .learners import Exp3S as Exp3S
@@ -35,8 +40,10 @@ from .learners import WeightGLB as WeightGLB
 from .learners import WeightUCB as WeightUCB
 from .learners import WindowGLB as WindowGLB
 from .learners import WindowUCB as WindowUCB
+from .simulation import measures as measures
 from .simulation.faults import SimulationError as SimulationError
 from .simulation.grid import grid as grid
+from .simulation.round import Round as Round
 from .simulation.run import Run as Run
 from .simulation.simulate import simulate as simulate
 from .studies import Study as Study

@@ -10,8 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core import chosen_rows
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, finite, is_traced
-from nsbjax.core.settings import Scalar, Settings, as_array, setting
+from nsbjax.core.settings import Scalar, Settings, as_array, setting, values_of
+from nsbjax.core.sweeps import at_each_point
 from nsbjax.core.tracing import steppable
 from nsbjax.core.vectors import squared_norm
 
@@ -28,7 +31,9 @@ def as_mask(mask: Any) -> Any:
         return None
     array = as_array(mask)
     if not is_traced(array) and array.dtype != bool and not np.isin(array, (0, 1)).all():
-        raise ValueError(f"mask must hold True and False, or 1 and 0; got {reprlib.repr(mask)}")
+        raise SettingError(
+            f"mask must hold True and False, or 1 and 0; got {reprlib.repr(mask)}", "mask"
+        )
     return array != 0
 
 
@@ -51,6 +56,8 @@ class ActionSet(Settings):
 class Arms(ActionSet):
     """Finitely many arms: the rows of `features` [K, d] at which `mask` [K] is true.
 
+    With `fixed`, an environment promises that the rows stay the same for the whole run.
+
     >>> arms = Arms([[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]], mask=[False, True, True])
     >>> arms.argmax(jax.random.key(0), jnp.array([9.0, 2.0, 1.0])).tolist()
     [0.0, 1.0]
@@ -58,24 +65,56 @@ class Arms(ActionSet):
 
     features: Any = setting(finite("a [K, d] array of finite numbers", ndim=2))
     mask: Any = eqx.field(default=None, converter=as_mask)
+    fixed: bool = eqx.field(default=False, static=True, kw_only=True)
 
     def check(self) -> None:
-        shape = np.shape(self.features)
-        if 0 in shape:
-            raise ValueError(f"Arms: features must have a row and a column; got shape {shape}")
+        if 0 in (shape := np.shape(values_of(self.features))):
+            raise SettingError(
+                f"Arms: features must have a row and a column; got shape {shape}", "features"
+            )
+        self._check_mask()
+
+    def _check_mask(self) -> None:
         if self.mask is None:
             return
-        if self.mask.shape != shape[:1]:
-            raise ValueError(
-                f"Arms: mask must have shape {shape[:1]}, an entry for each row of features; "
-                f"got {self.mask.shape}"
+        if self.mask.shape != (self.count,):
+            raise SettingError(
+                f"Arms: mask must have shape {(self.count,)}, an entry for each row of features; "
+                f"got {self.mask.shape}",
+                "mask",
             )
         if not is_traced(self.mask) and not np.any(self.mask):
-            raise ValueError("Arms: mask must leave at least one arm on offer")
+            raise SettingError("Arms: mask must leave at least one arm on offer", "mask")
+
+    @property
+    def count(self) -> int:
+        """K."""
+        return values_of(self.features).shape[-2]
 
     @property
     def dim(self) -> int:
-        return self.features.shape[1]
+        return values_of(self.features).shape[-1]
+
+    @property
+    def offered(self) -> jax.Array:
+        """The mask, [K], which is all true if none was given."""
+        return self.on_offer(jnp.ones(self.count, bool), False)
+
+    def row(self, index: jax.Array) -> jax.Array:
+        """The action of one arm, [d]."""
+        return jnp.asarray(self.features)[index]
+
+    def row_of(self, x: jax.Array) -> jax.Array:
+        """The number of the arm `x`. It costs nothing if `argmax` chose `x` in this round."""
+        if (index := chosen_rows.look_up(x, self._table)) is not None:
+            return index
+        distances = self.on_offer(squared_norm(self.features - x), jnp.inf)
+        return jnp.argmin(distances).astype(jnp.int32)
+
+    @property
+    def _table(self) -> Any:
+        """The same object for all arms that have the same rows."""
+        return self.features
 
     def on_offer(self, values: jax.Array, otherwise: Any) -> jax.Array:
         """`values` [K], with `otherwise` in place of each masked arm's."""
@@ -87,7 +126,7 @@ class Arms(ActionSet):
 
         If the score of an arm on offer is NaN, so is the result.
         """
-        chex.assert_shape(scores, self.features.shape[:1])
+        chex.assert_shape(scores, (self.count,))
         scores, arms = self.on_offer(jnp.asarray(scores), -jnp.inf), len(scores)
         best = scores.max()
         # XLA may compute the scores again for each use, and round them differently, so that none
@@ -104,9 +143,13 @@ class Arms(ActionSet):
         # The fused engine skips the draw unless some seed needs it.
         alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED)
         index = jax.lax.cond(alone, lambda: leader, any_of_the_tied)
-        return jnp.where(jnp.isnan(best), jnp.nan, jnp.asarray(self.features)[index])
+        x = jnp.where(jnp.isnan(best), jnp.nan, self.row(index))
+        chosen_rows.note(x, self._table, index)
+        return x
 
     def contains(self, x: jax.Array) -> jax.Array:
+        if (index := chosen_rows.look_up(x, self._table)) is not None:
+            return jnp.isfinite(x).all() & (self.mask is None or jnp.asarray(self.mask)[index])
         squared_distance = squared_norm(self.features - x)
         slack = _TOLERANCE**2 * squared_norm(x)
         return jnp.any(self.on_offer(squared_distance <= slack, False)) & jnp.isfinite(slack)
@@ -184,19 +227,23 @@ class Box(ConvexSet):
     high: Any = _corner()
 
     def check(self) -> None:
-        if np.shape(self.low) != np.shape(self.high) or not len(self.low):
-            raise ValueError(
+        low, high = values_of(self.low), values_of(self.high)
+        if low.shape[-1] != high.shape[-1] or not self.dim:
+            raise SettingError(
                 "Box: low and high must have the same dimension, 1 or more; "
-                f"got {len(self.low)} and {len(self.high)}"
+                f"got {low.shape[-1]} and {high.shape[-1]}",
+                "low",
             )
-        if not is_traced(self) and np.any(np.asarray(self.low) >= np.asarray(self.high)):
-            raise ValueError(
-                f"Box: low must be below high in every coordinate; got {self.low} and {self.high}"
-            )
+        for box in () if is_traced(self) else at_each_point(self):
+            if np.any(np.asarray(box.low) >= np.asarray(box.high)):
+                raise SettingError(
+                    f"Box: low must be below high along every axis; got {box.low} and {box.high}",
+                    "low",
+                )
 
     @property
     def dim(self) -> int:
-        return len(self.low)
+        return values_of(self.low).shape[-1]
 
     @property
     def centre(self) -> Any:

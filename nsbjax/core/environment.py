@@ -1,24 +1,25 @@
 """What every bandit problem provides."""
 
 import abc
-import inspect
 from typing import Any
 
 import jax
 
 from nsbjax.core.actions import ActionSet
 from nsbjax.core.ranges import HORIZON
-from nsbjax.core.settings import Settings, is_known, setting
+from nsbjax.core.settings import Settings, setting
+
+REACTIVE_REGRET = "regret in the world as the learner made it"
 
 
 class Environment(Settings):
     """Pure functions over a `world`, the pytree that describes one round of one seed.
 
-    The world evolves without seeing the learner's actions, so a seed is the same problem for
+    Unless it defines `react`, the world never sees an action, so a seed is the same problem for
     every learner. To be used with `.tuned`, an environment also declares what the formulas need,
     as attributes: `dim`, `noise_std`, `theta_norm`, `arm_norm`, `path_length` and
     `change_points` for linear learners; `domain`, `noise_std`, `loss_bound` and `segments` for
-    convex ones.
+    convex ones, and `lipschitz` for those with two queries.
     """
 
     horizon: int = setting(HORIZON, static=True)
@@ -47,22 +48,19 @@ class Environment(Settings):
     def regret(self, world: Any, x: jax.Array) -> jax.Array:
         """The best expected reward on offer, less that of `x`."""
 
+    def react(self, key: jax.Array, world: Any, x: jax.Array) -> Any:
+        """The world once `x` has been played and rewarded. By default it is unchanged.
 
-def declared(env: Any, name: str, advice: str = "use a learner made for such a problem") -> Any:
-    """What `env` declares under `name`, for a tuning formula on the host."""
-    problem = inspect.unwrap(env)  # Itself, and not a view of it.
-    owner = type(problem).__name__
-    if not is_known(env):
-        raise ValueError(
-            f".tuned needs one {owner} with known values, not a grid or a traced one: "
-            "tune first, outside jit"
-        )
-    if name in getattr(problem, "_worked_out", ()):  # The code that gave it may have changed.
-        problem.check()
-    value = getattr(env, name, None)
-    if value is None:
-        raise ValueError(
-            f".tuned needs the environment's {name}, which this {owner} does not declare: "
-            f"{advice}, or give its settings yourself"
-        )
-    return value
+        Regret is then against the best action in the world as the learner made it.
+        """
+        return world
+
+
+def reacts(env: Any) -> bool:
+    """Whether its world depends on what the learner plays."""
+    return isinstance(env, Environment) and type(env).react is not Environment.react
+
+
+def regret_label(env: Any) -> str:
+    """What its regret is called in tables and figures."""
+    return getattr(env, "regret_label", None) or (REACTIVE_REGRET if reacts(env) else "regret")

@@ -1,15 +1,22 @@
 """What every bandit algorithm provides."""
 
 import abc
+import inspect
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from nsbjax.core.settings import Settings
+from nsbjax.core.errors import SettingError
+from nsbjax.core.memo import blank_play, overwritten_by_act
+from nsbjax.core.ranges import is_traced
+from nsbjax.core.settings import Settings, values_of
 from nsbjax.core.tracing import in_package, steppable
 
 _STEPS = {"init", "act", "update", "reset", "diagnostics", "estimate", "scores", "optimism"}
+_OPTIONAL = {"failure_hint", "optimism", "pool", "queries"}
 
 
 class Learner(Settings):
@@ -17,16 +24,28 @@ class Learner(Settings):
 
     The state is any pytree of arrays whose shapes and dtypes never change. `actions` is the
     round's `Arms`, `Ball` or `Box`.
+
+    Attributes:
+        queries: q, the number of actions that it plays in a round. With more than one, `act`
+            returns [q, d], `update` gets [q] rewards, and the regret is their mean.
+        failure_hint: what to add to the error when a run fails.
     """
+
+    queries = 1
+    failure_hint = ""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        for name in (inspect.get_annotations(cls).keys() & _OPTIONAL) - vars(cls).keys():
+            setattr(
+                cls, name, eqx.field()
+            )  # Or a field of that name would take ours as its default.
         for name in _STEPS & vars(cls).keys() if in_package(cls) else ():
             setattr(cls, name, steppable(vars(cls)[name]))
 
     @abc.abstractmethod
     def init(self, actions: Any) -> Any:
-        """The state before the first round."""
+        """The state before the first round. To draw it at random, take a second argument, `key`."""
 
     @abc.abstractmethod
     def act(self, key: jax.Array, state: Any, actions: Any) -> tuple[jax.Array, Any]:
@@ -47,6 +66,31 @@ class Learner(Settings):
     def check_problem(self, actions: Any, horizon: int) -> None:
         """Raise ValueError if this learner cannot play `horizon` rounds on such an action set."""
 
+    def optimism(self, state: Any, actions: Any, x: jax.Array) -> jax.Array:
+        """An upper confidence bound on the mean reward of `x`, for `Master`. It is optional."""
+        raise NotImplementedError(f"{self.label} has no confidence bound")
+
+    def pool(self, env: Any, block: int | None = None) -> Any:
+        """The settings among which `BanditOverBandit.tuned` chooses, as a `Pool`, or None."""
+        return None
+
+    def memo_mask(self, state: Any, actions: Any) -> Any:
+        """For each array of the state, whether it describes only the action that `act` just drew.
+
+        Late feedback brings those back. By default, they are the ones that `act` overwrites.
+        """
+        return overwritten_by_act(self, state, actions)
+
+    @property
+    def has_optimism(self) -> bool:
+        """Whether it provides `optimism`."""
+        return type(self).optimism is not Learner.optimism
+
+    @property
+    def has_random_start(self) -> bool:
+        """Whether `init` takes a `key`. A restart then draws again, and does not call `reset`."""
+        return "key" in inspect.signature(self.init).parameters
+
     @property
     def label(self) -> str:
         """The name in tables, figures and errors. A variant must say that it is one."""
@@ -59,20 +103,50 @@ class Learner(Settings):
                 f"but the environment offers {type(actions).__name__}"
             )
 
+    def _require_room(self, name: str) -> None:
+        """For a learner whose field `capacity` sizes the buffer for its setting `name`."""
+        values, capacity = values_of(getattr(self, name)), vars(self)["capacity"]
+        if not is_traced(values) and np.max(values) > capacity:
+            raise SettingError(
+                f"{type(self).__name__}: {name} must be at most the capacity, {capacity}; "
+                f"got {np.max(values)}",
+                name,
+            )
+
     def _require_horizon(self, own: int, horizon: int) -> None:
         if horizon > own:
-            raise ValueError(
-                f"{self.label}: horizon must be at least the environment's, {horizon}; got {own}"
+            raise SettingError(
+                f"{self.label}: horizon must be at least the environment's, {horizon}; got {own}",
+                "horizon",
             )
 
 
-def first_state(learner: Learner, actions: Any) -> Any:
-    """`init`, in the dtypes that a round leaves, or a sum begun as `0` would stay an integer."""
+def started(learner: Any, actions: Any, key: jax.Array | None) -> Any:
+    """`init`, with the key if it takes one."""
+    if type(learner.queries) is not int or learner.queries < 1:
+        raise SettingError(
+            f"{learner.label}: queries sets a shape, so it must be a class attribute or a static "
+            "field, and a whole number from 1",
+            "queries",
+        )
+    if learner.has_random_start:
+        return learner.init(actions=actions, key=key)
+    return learner.init(actions)
+
+
+def restarted(learner: Learner, state: Any, actions: Any, key: jax.Array | None) -> Any:
+    if learner.has_random_start:
+        return started(learner, actions, key)
+    return learner.reset(state, actions)
+
+
+def first_state(learner: Learner, actions: Any, *, key: jax.Array | None) -> Any:
+    """`started`, in the dtypes that a round leaves, or a sum begun as `0` would stay an integer."""
 
     def played(state: Any) -> Any:
-        x, state = learner.act(jax.random.key(0), state, actions)
-        return learner.update(state, actions, jnp.asarray(x, float), jnp.zeros(()))
+        _, state = learner.act(jax.random.key(0), state, actions)
+        return learner.update(state, actions, *blank_play(learner, actions))
 
-    first = learner.init(actions)
+    first = started(learner, actions, key)
     later = jax.eval_shape(played, first)
     return jax.tree.map(lambda leaf, like: jnp.asarray(leaf, like.dtype), first, later)

@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from nsbjax.core.errors import SettingError
+
 MAX_COUNT = 2**31 - 1
 MAX_HORIZON = 10**9  # A round's random keys need four times its number to fit in 32 bits.
 
@@ -56,22 +58,23 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def require(name: str, value: Any, allowed: Range, *, axes: int = 0) -> None:
-    """Raise ValueError unless `value`, past its first `axes` axes, is in the range.
+def require(name: str, value: Any, allowed: Range, *, axes: int = 0, owner: str = "") -> None:
+    """Raise SettingError unless `value`, past its first `axes` axes, is in the range.
 
     Of a traced value only the shape can be checked here; the episode checks the rest.
     """
     array = value if isinstance(value, jax.core.Tracer) else as_numbers(value)
+    demand = f"{owner and owner + ': '}{name} must be {allowed.wording}"
     if array is None or array.ndim != allowed.ndim + axes:
         several = array is not None and allowed.ndim == axes == 0
         hint = " (nsbjax.grid runs several values at once)" if several else ""
-        raise ValueError(f"{name} must be {allowed.wording}; got {reprlib.repr(value)}{hint}")
+        raise SettingError(f"{demand}; got {reprlib.repr(value)}{hint}", name)
     if isinstance(array, np.ndarray):
         good = allowed.holds(array)
         if allowed.whole:
             good = good & (np.floor(array) == array)
         if not np.all(good):
-            raise ValueError(f"{name} must be {allowed.wording}; got {array[~good][0]:.12g}")
+            raise SettingError(f"{demand}; got {array[~good][0]:.12g}", name)
 
 
 def as_numbers(value: Any) -> np.ndarray | None:

@@ -1,8 +1,8 @@
 """Modules whose fields declare their ranges, and may hold an axis of values."""
 
 import dataclasses
-import itertools
-import reprlib
+import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, Self, dataclass_transform
 
@@ -11,8 +11,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.defaults import Assumed, AssumedNumber, AssumedText, Default
-from nsbjax.core.ranges import Range, as_numbers, is_traced, require
+from nsbjax.core.defaults import (
+    Assumed,
+    AssumedNumber,
+    AssumedText,
+    Default,
+    DerivedCount,
+    is_given,
+)
+from nsbjax.core.errors import SettingError, require_known
+from nsbjax.core.ranges import Range, as_numbers, is_traced, require, whole_numbers
+from nsbjax.core.tracing import in_package
 
 Scalar = Any
 """A Python number on the host, and a 0-d array inside a simulation."""
@@ -25,6 +34,7 @@ class Sweep(eqx.Module):
 
     values: Any
     axis: int = eqx.field(static=True)
+    together: tuple[str, ...] = eqx.field(static=True, default=())  # If settings share the axis.
 
 
 ALONG_ENVIRONMENT = -2
@@ -61,8 +71,17 @@ def plain(value: Any, allowed: Range) -> Any:
 def setting(allowed: Range, **options: Any) -> Any:
     """A dataclass field that must lie in `allowed`. The options are `equinox.field`'s."""
     if options.get("static"):  # Equinox would warn that a NumPy number is an array.
-        options["converter"] = _unboxed
+        options["converter"] = unboxed
     return eqx.field(metadata={"allowed": allowed}, **options)
+
+
+def room_for(name: str, needed: Callable[[Any], Any] = np.max, *, default: None = None) -> Any:
+    """A buffer's size. Left out, it is `needed` of the setting `name`, and a grid raises it to fit.
+
+    It is static, whereas the setting itself can be swept or traced.
+    """
+    metadata = {"allowed": whole_numbers(0), "room": (name, needed)}
+    return eqx.field(default=default, static=True, converter=unboxed, metadata=metadata)
 
 
 def assumed(default: float, allowed: Range, read: Callable[[Any], Any], **options: Any) -> Any:
@@ -93,17 +112,37 @@ def public_fields(module: Any) -> list[dataclasses.Field]:
     return [field for field in dataclasses.fields(module) if "bookkeeping" not in field.metadata]
 
 
-def _unboxed(value: Any) -> Any:
+@functools.lru_cache(256)
+def keywords_of(cls: Any) -> tuple[str, ...] | None:
+    """Those that its constructor takes. None for a user's constructor that takes any."""
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        if not in_package(cls.__init__):
+            return None
+        names += [field.name for field in public_fields(cls)]
+    return tuple(dict.fromkeys(name for name in names if name[0] != "_"))
+
+
+def unboxed(value: Any) -> Any:
     """A Python number in place of a known 0-d array."""
     is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
     return value.item() if is_number and not value.ndim else value
 
 
-@dataclass_transform(field_specifiers=(setting, assumed, assumed_link, bookkeeping, eqx.field))
+@dataclass_transform(
+    field_specifiers=(setting, room_for, assumed, assumed_link, bookkeeping, eqx.field)
+)
 class Settings(eqx.Module):
     """The base of learners, environments and their parts: checked when made."""
 
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        if keywords and (known := keywords_of(cls)) is not None:
+            require_known(cls.__name__, (name for name in keywords if name[0] != "_"), known)
+        return super().__new__(cls)
+
     def __check_init__(self) -> None:
+        _make_room(self)
         _check_ranges(self)
         for field, allowed in _declared(self):
             value = getattr(self, field.name)
@@ -115,32 +154,15 @@ class Settings(eqx.Module):
     def check(self) -> None:
         """Raise ValueError if the fields, each within its own range, do not fit together."""
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
-        """A copy with an axis of values for the setting `name`."""
-        fields = {field.name: field for field in public_fields(self)}
-        owner = type(self).__name__
-        if name not in fields:
-            raise ValueError(f"{owner} has no field {name!r}; its fields are {', '.join(fields)}")
-        current = getattr(self, name)
-        if fields[name].metadata.get("static") or isinstance(current, Settings):
-            raise ValueError(
-                f"{owner}'s {name} is static (it sets a shape or a choice of code), so a grid "
-                "cannot vary it; loop over its values instead"
-            )
-        if is_sweep(current):
-            raise ValueError(f"{owner}'s {name} is already an axis of this grid")
-        if allowed := fields[name].metadata.get("allowed"):
-            require(f"{owner}: {name}", sweep.values, allowed, axes=1)
-            sweep = Sweep(plain(sweep.values, allowed), sweep.axis)
-        if not eqx.is_array_like(current) or np.shape(current) != sweep.values.shape[1:]:
-            raise ValueError(
-                f"{owner}: each value of {name} in a grid must be numbers of the same shape as "
-                f"{reprlib.repr(current)}; got shape {sweep.values.shape[1:]}"
-            )
-        return self._with(**{name: sweep})
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        """Where, and as what, a grid stores the `values` that it is given for `name`."""
+        return name, values
 
     def _with(self, **changes: Any) -> Self:
-        """A copy with other fields, static ones too, that skips the constructor."""
+        """A copy with other fields, static or dotted ones too, that skips the constructor."""
+        for name in [name for name in changes if "." in name]:
+            part, _, within = name.partition(".")
+            changes[part] = changes.get(part, getattr(self, part))._with(**{within: changes[name]})
         copy = object.__new__(type(self))
         for field in dataclasses.fields(self):
             object.__setattr__(copy, field.name, changes.get(field.name, getattr(self, field.name)))
@@ -159,19 +181,6 @@ def validate(tree: Any) -> None:
     for module in modules_in(tree):
         _check_ranges(module)
         module.check()
-
-
-def run_own_checks(tree: Any) -> None:
-    """Repeat users' `__check_init__` methods, which expect single values, at each grid point."""
-    for module in modules_in(tree):
-        classes = [cls for cls in type(module).__mro__ if cls is not Settings]
-        checks = [vars(cls)["__check_init__"] for cls in classes if "__check_init__" in vars(cls)]
-        if not checks or is_traced(module):
-            continue
-        leaves, structure = jax.tree.flatten(module, is_leaf=is_sweep)
-        for point in itertools.product(*(x.values if is_sweep(x) else [x] for x in leaves)):
-            for check in checks:
-                check(jax.tree.unflatten(structure, map(_unboxed, point)))
 
 
 def within_ranges(tree: Any) -> jax.Array:
@@ -196,15 +205,38 @@ def _declared(module: Settings) -> Iterator[tuple[dataclasses.Field, Range]]:
 
 def _check_ranges(module: Settings) -> None:
     for field in dataclasses.fields(module):
-        name, value = f"{type(module).__name__}: {field.name}", getattr(module, field.name)
-        if allowed := field.metadata.get("allowed"):
-            if is_traced(value) and field.metadata.get("static"):
-                raise ValueError(f"{name} sets a shape, so it cannot be a traced value")
-            given = values_of(value)
-            given = as_array(given) if is_traced(given) else given
-            require(name, given, allowed, axes=is_sweep(value))
-        elif any(_holds_nan(leaf) for leaf in jax.tree.leaves(value)):
-            raise ValueError(f"{name} must hold numbers; got NaN")
+        _check_range(module, field)
+
+
+def _check_range(module: Settings, field: dataclasses.Field) -> None:
+    owner, name, value = type(module).__name__, field.name, getattr(module, field.name)
+    if allowed := field.metadata.get("allowed"):
+        if is_traced(value) and field.metadata.get("static"):
+            raise SettingError(
+                f"{owner}: {name} sets a shape, so it cannot be a traced value", name
+            )
+        given = values_of(value)
+        given = as_array(given) if is_traced(given) else given
+        require(name, given, allowed, axes=is_sweep(value), owner=owner)
+    elif any(_holds_nan(leaf) for leaf in jax.tree.leaves(value)):
+        raise SettingError(f"{owner}: {name} must hold numbers; got NaN", name)
+
+
+def _make_room(module: Settings) -> None:
+    """Works out each `room_for` field that was not given."""
+    fields = {field.name: field for field in dataclasses.fields(module)}
+    for name, field in fields.items():
+        if "room" not in field.metadata or is_given(room := getattr(module, name)):
+            continue
+        sized_by, needed = field.metadata["room"]
+        if is_known(value := getattr(module, sized_by)):
+            _check_range(module, fields[sized_by])
+            room = needed(np.asarray(value))
+        if room is None:
+            raise SettingError(
+                f"{type(module).__name__}: a traced or unbounded {sized_by} needs a {name}", name
+            )
+        object.__setattr__(module, name, DerivedCount(room))
 
 
 def _holds_nan(leaf: Any) -> bool:

@@ -67,7 +67,9 @@ class TableBandit(Estimated, Environment):
     def actions(self, world: jax.Array) -> Arms:
         features = jnp.asarray(self.features)
         mask = None if self.mask is None else jnp.asarray(self.mask)[world]
-        return Arms(features[world] if features.ndim == 3 else features, mask)
+        return Arms(
+            features[world] if features.ndim == 3 else features, mask, fixed=features.ndim == 2
+        )
 
     def mean_reward(self, world: jax.Array, x: jax.Array) -> jax.Array:
         return self._rewards(world).mean(where=rows_at(self.actions(world), x))

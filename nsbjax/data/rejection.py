@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
+from nsbjax.core.learner import Learner, first_state
 from nsbjax.core.ranges import PROBABILITY, require
 from nsbjax.data.interval import bounded_mean_interval
 from nsbjax.data.limits import longest_run
@@ -19,9 +18,14 @@ from nsbjax.data.logs import ROUNDING, Logs
 from nsbjax.data.rows import rows_at
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.draws import uniform
-from nsbjax.simulation.assumptions import with_declared
 from nsbjax.simulation.engines import Engine
-from nsbjax.simulation.simulate import simulate
+from nsbjax.simulation.faults import Health
+from nsbjax.simulation.job import Agenda, Outcome, in_working_precision
+from nsbjax.simulation.keys import KeyStream, random_start_key, round_key
+from nsbjax.simulation.launch import Launch
+from nsbjax.simulation.problem import matched
+from nsbjax.simulation.round import Round, choose, learn
+from nsbjax.simulation.seeds import count_seeds, seed_numbers
 
 _SURPRISE = 6  # Standard deviations in the number of matches.
 
@@ -81,17 +85,21 @@ def replay(
     require("confidence", confidence, PROBABILITY)
     rows, centre, span = len(logs.rewards), np.median(logs.rewards), np.ptp(logs.rewards)
     scores = (logs.rewards - centre) / (span or 1)
-    env = _Rows(rows, logs, scores)
-    arms = Arms(env.actions((0, 0.0)).features)
-    learner = with_declared(learner, logs)
+    learner = matched(learner, logs)
+    if learner.queries > 1:
+        raise ValueError(f"{learner.label} has several queries a round, and a row holds one action")
+    arms = _arms_in(logs, 0)
     learner.check_problem(arms, logs.horizon)
     limit = longest_run(learner, arms)
-    judged = _Judged(learner, limit)
-    tally = simulate(judged, env, seeds=seeds, checkpoints=1, engine=engine, record="states").states
+    learner, rounded = in_working_precision((learner, logs))
+    launch = Launch.of(
+        learner, rounded, _Rejection(rows, scores, limit), count_seeds(seeds), engine
+    )
+    kept = launch.run(seed_numbers(seeds)).kept
 
-    _require_plausible(np.asarray(tally.matches), rows, logs.floor)
-    matches = np.minimum(tally.matches, limit)
-    sums = np.moveaxis(np.asarray(tally.powers.total, float), -1, 0)
+    _require_plausible(np.asarray(kept["matches"]), rows, logs.floor)
+    matches = np.minimum(kept["matches"], limit)
+    sums = np.moveaxis(np.asarray(kept["powers"], float), -1, 0)
     rewards = centre + span * sums[0] / matches
     ends = bounded_mean_interval(matches, sums, scores.min(), scores.max(), confidence)
     low, high = (centre + span * end.mean(axis=-1) for end in ends)
@@ -123,44 +131,11 @@ def _unrelated(key: jax.Array) -> jax.Array:
     return jax.random.fold_in(key, 2**31 - 1)
 
 
-class _LoggedArms(Arms):
-    """The arms of a row, with what only the judge may see."""
-
-    chosen: Any = None
-    reward: Any = None
-    score: Any = None
-    chance: Any = None  # Of keeping a match.
-    coin: Any = None
-
-
-class _Rows(Environment):
-    """Lets the engines walk through the logs. Its own rewards are blank."""
-
-    logs: Logs
-    scores: Any  # The rewards, centred and scaled so that float32 keeps their differences.
-
-    def init(self, key: jax.Array) -> Any:
-        return jnp.int32(0), jnp.zeros(())
-
-    def advance(self, key: jax.Array, world: Any, t: jax.Array) -> Any:
-        return t, uniform(_unrelated(key))
-
-    def actions(self, world: Any) -> _LoggedArms:
-        logs, (t, coin) = jax.tree.map(jnp.asarray, self.logs), world
-        features = logs.features[t] if logs.features.ndim == 3 else logs.features
-        if logs.contexts is not None:
-            features = (features[..., None] * logs.contexts[t]).reshape(len(features), -1)
-        chance = logs.floor / logs.propensities[t]
-        score = jnp.asarray(self.scores)[t]
-        return _LoggedArms(features, None, logs.arms[t], logs.rewards[t], score, chance, coin)
-
-    def mean_reward(self, world: Any, x: jax.Array) -> jax.Array:
-        return jnp.zeros(())
-
-    regret = mean_reward
-
-    def reward(self, key: jax.Array, world: Any, x: jax.Array) -> jax.Array:
-        return jnp.zeros(())
+def _arms_in(logs: Logs, t: Any) -> Arms:
+    features = jnp.asarray(logs.features)[t] if logs.features.ndim == 3 else logs.features
+    if logs.contexts is not None:
+        features = (features[..., None] * jnp.asarray(logs.contexts)[t]).reshape(len(features), -1)
+    return Arms(features, fixed=logs.features.ndim == 2 and logs.contexts is None)
 
 
 class _Tally(NamedTuple):
@@ -169,35 +144,44 @@ class _Tally(NamedTuple):
     powers: Kahan  # The sums of the scores, their squares and their cubes.
 
 
-class _Judged(Learner):
-    """Shows `learner` only the rows that are kept, and adds up their rewards."""
+class _Rejection(Agenda):
+    """Shows the learner only the rows that are kept, and adds up their rewards."""
 
-    learner: Learner
+    scores: Any  # The rewards, centred and scaled so that float32 keeps their differences.
     limit: int  # A learner made for a horizon stops there.
 
-    @property
-    def label(self) -> str:
-        return self.learner.label
-
-    def init(self, actions: _LoggedArms) -> _Tally:
-        zero = Kahan.of(jnp.zeros(3))
-        return _Tally(self.learner.init(Arms(actions.features)), jnp.int32(0), zero)
-
-    def act(self, key: jax.Array, state: _Tally, actions: _LoggedArms) -> tuple[jax.Array, _Tally]:
-        arms, score = Arms(actions.features), actions.score
-        x, asked = self.learner.act(_unrelated(key), state.state, arms)
-        meant = rows_at(arms, x)  # Of several identical arms, it means each equally.
-        kept = meant[actions.chosen] & (actions.coin * meant.sum() < actions.chance)
-
-        def learn() -> _Tally:
-            return _Tally(
-                self.learner.update(asked, arms, x, actions.reward),
-                state.matches,
-                state.powers.add(jnp.stack([score, score**2, score**3])),
+    def play(self, learner: Learner, logs: Logs, point: Any, seed: jax.Array) -> Outcome:
+        def step(now: tuple[_Tally, Health], t: jax.Array) -> tuple[Any, None]:
+            (tally, health), arms, reward = (
+                now,
+                _arms_in(logs, t),
+                jnp.asarray(logs.rewards[t], float),
             )
+            key, coin = (
+                _unrelated(round_key(seed, t, s)) for s in (KeyStream.LEARNER, KeyStream.DRIFT)
+            )
+            x, chosen = choose(learner, key, tally.state, arms)
+            meant = rows_at(arms, x)  # Of several identical arms, it means each equally.
+            lucky = uniform(coin) * meant.sum() < logs.floor / logs.propensities[t]
+            kept, score = meant[logs.arms[t]] & lucky, self.scores[t]
 
-        tally = jax.lax.cond(kept & (state.matches < self.limit), learn, lambda: state)
-        return x, tally._replace(matches=state.matches + kept)
+            def taught() -> _Tally:
+                state = learn(learner, tally.state, chosen, arms, x, reward)
+                powers = tally.powers.add(jnp.stack([score, score**2, score**3]))
+                return _Tally(state, tally.matches, powers)
 
-    def update(self, state: _Tally, actions: Any, x: jax.Array, reward: jax.Array) -> _Tally:
-        return state
+            after = jax.lax.cond(kept & (tally.matches < self.limit), taught, lambda: tally)
+            nothing, feasible = jnp.zeros(()), arms.contains(x)
+            played = Round(
+                t, None, arms, after.state, x, None, reward, nothing, feasible, learner, logs
+            )
+            return (
+                after._replace(matches=tally.matches + kept),
+                health.after(played, nothing),
+            ), None
+
+        state = first_state(learner, _arms_in(logs, 0), key=_unrelated(random_start_key(seed)))
+        first = _Tally(state, jnp.int32(0), Kahan.of(jnp.zeros(3))), Health.start(jnp.bool(True))
+        (last, health), _ = jax.lax.scan(step, first, jnp.arange(self.length or 0, dtype=jnp.int32))
+        kept = {"matches": last.matches, "powers": last.powers.total}
+        return Outcome(jnp.zeros(0), health.at_the_end(last.state), kept)

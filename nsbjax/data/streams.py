@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Ball
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import POSITIVE, require
 from nsbjax.core.vectors import dot
 from nsbjax.data import arrays
@@ -83,7 +84,9 @@ def stream_from_arrays(
     classifying = task == "classification"
     if classifying:
         if (classes := len(np.unique(targets))) != 2:
-            raise ValueError(f"classification needs targets of two classes; got {classes:,}")
+            raise SettingError(
+                f"classification needs targets of two classes; got {classes:,}", "targets"
+            )
         targets = np.where(targets == targets.max(), 1.0, -1.0)
     horizon = arrays.first_rounds(horizon, len(features))
     features, targets = features[:horizon], targets[:horizon]
@@ -135,7 +138,7 @@ def read_stream(
     _require_task(task)
     names = arrays.column_names(features)
     if not names:
-        raise ValueError("features must name at least one column")
+        raise SettingError("features must name at least one column", "features")
     with open_table(path, [*arrays.optional_column(time), target, *names], **spelling) as table:
         order = table.in_time(time)
         if task == "classification":
@@ -157,4 +160,4 @@ def _classes(table: DataTable, name: str) -> np.ndarray:
 
 def _require_task(task: str) -> None:
     if task not in get_args(Task):
-        raise ValueError(f"task must be 'regression' or 'classification'; got {task!r}")
+        raise SettingError(f"task must be 'regression' or 'classification'; got {task!r}", "task")

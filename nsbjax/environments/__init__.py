@@ -5,3 +5,4 @@ from nsbjax.environments.convex import *  # noqa: F403
 from nsbjax.environments.linear import *  # noqa: F403
 from nsbjax.environments.noise import *  # noqa: F403
 from nsbjax.environments.paths import *  # noqa: F403
+from nsbjax.environments.reactive import *  # noqa: F403

@@ -1,7 +1,7 @@
 """What environments that follow a path share."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -9,8 +9,9 @@ import numpy as np
 
 from nsbjax.core.defaults import DerivedNumber, is_given
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import NON_NEGATIVE, require
-from nsbjax.core.settings import Scalar, Sweep, is_known, setting
+from nsbjax.core.settings import Scalar, is_known, setting
 from nsbjax.core.tracing import is_ours
 from nsbjax.environments.noise import Gaussian, Noise
 from nsbjax.environments.paths import Path
@@ -36,7 +37,7 @@ class Drifting(Environment):
             return
         own = self.noise.own_std(self)
         if is_given(self.noise_std):
-            require(f"{type(self).__name__}: noise_std", self.noise_std, NON_NEGATIVE)
+            require("noise_std", self.noise_std, NON_NEGATIVE, owner=type(self).__name__)
             if not math.isclose(self.noise_std, own, rel_tol=1e-6):
                 raise ValueError(f"{self._std_is_fixed()}, so leave it out; got {self.noise_std}")
         self.noise_std = DerivedNumber(own)
@@ -63,15 +64,16 @@ class Drifting(Environment):
             ("noise", Noise, "Bounded()"),
         ):
             if not isinstance(part := getattr(self, name), kind):
-                raise ValueError(
+                raise SettingError(
                     f"{type(self).__name__}: {name} must be a {kind.__name__}, such as {example}; "
-                    f"got {type(part).__name__}"
+                    f"got {type(part).__name__}",
+                    name,
                 )
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
         if name == "noise_std" and self.noise.sets_own_std:
-            raise ValueError(f"{self._std_is_fixed()}, so a grid cannot vary it")
-        return super().swept(name, sweep)
+            raise SettingError(f"{self._std_is_fixed()}, so a grid cannot vary it", name)
+        return name, values
 
     def _std_is_fixed(self) -> str:
         return f"{type(self).__name__}: {type(self.noise).__name__} noise sets its own noise_std"

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.environment import declared
+from nsbjax.core.declared import Declared
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import FINITE, Range, is_traced
 from nsbjax.core.settings import Scalar, Settings, is_known, setting, values_of
 from nsbjax.numerics.draws import normal, uniform
@@ -86,7 +87,7 @@ class Bernoulli(Noise):
     def check(self) -> None:
         low, high = values_of(self.low), values_of(self.high)
         if not is_traced(self) and np.max(low) >= np.min(high):
-            raise ValueError(f"Bernoulli: low must be below high; got {low} and {high}")
+            raise SettingError(f"Bernoulli: low must be below high; got {low} and {high}", "low")
 
     def draw(self, key: jax.Array, mean: jax.Array, std: Scalar) -> jax.Array:
         chance = (mean - self.low) / (self.high - self.low)
@@ -116,7 +117,7 @@ class Poisson(Noise):
                 "Poisson noise sets noise_std from the means, so the environment must be made of "
                 "known values, outside jit and without a grid inside it"
             )
-        return math.sqrt(declared(env, "reward_bound"))
+        return math.sqrt(Declared(env).reward_bound)
 
 
 _OF_LINK: dict[str, type[Noise]] = {"logistic": Bernoulli, "probit": Bernoulli, "poisson": Poisson}

@@ -1,20 +1,36 @@
-"""A learner from a paper, whose label says how it departs from that paper."""
+"""A learner from a paper: `.tuned` gives the paper's settings, and its label any departure."""
 
 import dataclasses
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from nsbjax.core.declared import Declared
 from nsbjax.core.defaults import Assumed
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import require_known
 from nsbjax.core.learner import Learner
-from nsbjax.core.ranges import as_numbers, is_traced
-from nsbjax.core.settings import bookkeeping, public_fields, values_of
+from nsbjax.core.ranges import as_numbers, is_traced, require
+from nsbjax.core.settings import bookkeeping, keywords_of, public_fields, values_of
 from nsbjax.core.wording import brief, with_settings
 
 _SIZES = ("horizon", "capacity")  # They make room, and are no choice of algorithm.
+
+
+Formulas = dict[str, Callable[[], Any]]
+"""The paper's value of each setting, in the order in which they are worked out."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Hints:
+    """The keywords of a `.tuned` that are not settings."""
+
+    def stated(self) -> dict[str, Any]:
+        """Those that are not at their defaults."""
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {field.name: value for field, value in values if value != field.default}
 
 
 class Tuning(NamedTuple):
@@ -49,6 +65,42 @@ class Published(Learner):
     _tuning: Tuning = bookkeeping(default=Tuning(), kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ()  # Settings whose default is not the paper's.
+    _hints: ClassVar[type[Hints]] = Hints
+    _second: ClassVar[tuple[str, ...]] = ()  # The keyword that `.tuned` also takes by position.
+
+    @classmethod
+    def tuned(cls, env: Environment, *second: Any, **keywords: Any) -> Self:
+        """Its paper's settings for `env`, except for those given as keywords."""
+        if len(second) > len(set(cls._second) - keywords.keys()):
+            raise TypeError(f"{cls.__name__}.tuned takes its settings as keywords, once each")
+        keywords |= dict(zip(cls._second, second, strict=False))
+        require_known(cls.__name__, keywords, cls.tuning_keywords() or keywords)
+        return cls._tuned(env, keywords)
+
+    @classmethod
+    def tuning_keywords(cls) -> tuple[str, ...] | None:
+        """Those that `.tuned` takes. None if it passes any other on."""
+        settings = keywords_of(cls)
+        return settings and (*settings, *(field.name for field in dataclasses.fields(cls._hints)))
+
+    @classmethod
+    def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
+        hinted = keywords.keys() & {field.name for field in dataclasses.fields(cls._hints)}
+        told = cls._hints(**{name: keywords[name] for name in hinted})
+        chosen = {name: value for name, value in keywords.items() if name not in hinted}
+        given = set(chosen)
+        for field in public_fields(cls):  # Before any formula uses them.
+            if chosen.get(field.name) is not None and (allowed := field.metadata.get("allowed")):
+                require(field.name, chosen[field.name], allowed, owner=cls.__name__)
+        for name, formula in cls._formulas(Declared(env), told, chosen).items():
+            if name not in chosen:
+                chosen[name] = formula()
+        return cls(**chosen)._recorded(given, told.stated())
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: Any, chosen: dict[str, Any]) -> Formulas:
+        """Only those that are needed are called. `chosen` has the settings so far."""
+        return {}
 
     @property
     def label(self) -> str:
@@ -94,7 +146,7 @@ class Published(Learner):
         }
 
     def _recorded(self, given: Collection[str], keywords: Mapping[str, Any] | None = None) -> Self:
-        """The end of every `.tuned`: notes that it chose all the settings but those `given`."""
+        """Notes that `.tuned` chose all the settings but those `given`."""
         settings = self._settings().items()
         chosen = tuple((name, _fingerprint(value)) for name, value in settings if name not in given)
         noted = tuple((name, np.asarray(value).item()) for name, value in (keywords or {}).items())
@@ -103,7 +155,8 @@ class Published(Learner):
     def _judged_on(self, env: Environment) -> Self:
         """The same learner, whose departures are from the paper's settings for `env`."""
         keywords = dict(self._tuning.keywords)
-        known = {name: value for name, value in self._departures().items() if name not in keywords}
+        settings = self._settings().keys() - keywords.keys()
+        known = {name: value for name, value in self._departures().items() if name in settings}
         try:
             chosen = self._retuned(env, known | keywords)._tuning.chosen
         except (TypeError, ValueError):  # The paper has no settings for this problem.
@@ -111,7 +164,7 @@ class Published(Learner):
         return self._with(_tuning=Tuning(chosen, self._tuning.keywords))
 
     def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
-        return self.tuned(env, **keywords)  # type: ignore[attr-defined]
+        return self.tuned(env, **keywords)
 
 
 def _is_labelled_by_us(learner: Learner) -> bool:

@@ -70,13 +70,13 @@ class Ridge(NamedTuple):
         """θ̂."""
         return self.whiten(jnp.eye(len(self.pivots)))[1]
 
-    def inverse(self) -> jax.Array:
+    def width_matrix(self) -> jax.Array:
         """V⁻¹."""
         whitened, _ = self.whiten(jnp.eye(len(self.pivots)))
         return whitened.T @ (whitened / self.pivots[:, None])
 
     def dividing(self, matrix: jax.Array) -> jax.Array:
-        """`matrix`·V⁻¹. Going through `inverse` would lose V's large eigenvalues to its small."""
+        """`matrix`·V⁻¹. Going through V⁻¹ would lose V's large eigenvalues to its small."""
         whitened, _ = self.whiten(jnp.eye(len(self.pivots)))
         return (matrix @ whitened.T / self.pivots) @ whitened
 

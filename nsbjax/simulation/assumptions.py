@@ -1,7 +1,6 @@
 """Gives a learner the bounds and the link that its environment declares, unless it has its own."""
 
 import dataclasses
-import itertools
 from typing import Any, TypeVar
 
 import jax
@@ -9,7 +8,7 @@ import jax
 from nsbjax.core.defaults import Assumed
 from nsbjax.core.ranges import require
 from nsbjax.core.settings import ALONG_ENVIRONMENT, Settings, Sweep, plain
-from nsbjax.simulation.grid import at_point, axes_of
+from nsbjax.core.sweeps import at_each_point
 
 Tree = TypeVar("Tree")
 
@@ -36,9 +35,8 @@ def _filled(module: Settings, env: Any) -> Settings:
 
 
 def _declared(env: Any, field: dataclasses.Field, owner: str) -> Any:
-    points = itertools.product(*(range(len(sweep.values)) for sweep in axes_of(env)))
     try:
-        values = [field.metadata["read"](at_point(env, p) if p else env) for p in points]
+        values = [field.metadata["read"](single) for single in at_each_point(env)]
     except jax.errors.JAXTypeError as error:
         raise ValueError(
             f"{owner}: give {field.name} yourself, since this {type(env).__name__} cannot declare "
@@ -47,7 +45,7 @@ def _declared(env: Any, field: dataclasses.Field, owner: str) -> Any:
     allowed = field.metadata.get("allowed")
     if values[0] is None or allowed is None:
         return values[0]
-    require(f"{type(env).__name__}: what it declares as {owner}'s {field.name}", values[0], allowed)
+    require(field.name, values[0], allowed, owner=f"What {type(env).__name__} declares for {owner}")
     if len(values) == 1:
         return plain(values[0], allowed)
     return Sweep(plain(values, allowed), ALONG_ENVIRONMENT)

@@ -10,8 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.compiler import CannotFuseError
-from nsbjax.simulation.episode import Outcome
-from nsbjax.simulation.job import Job
+from nsbjax.simulation.job import Job, Outcome
 
 if TYPE_CHECKING:
     from nsbjax.compiler.kernel import Kernel
@@ -64,7 +63,7 @@ def operations_per_round(job: Job, device: Any) -> float:
     from nsbjax.compiler.census import census
 
     counts = census(kernel_of(job, device).plan)
-    return (counts.total() - counts["uniform"]) / job.horizon
+    return (counts.total() - counts["uniform"]) / job.rounds
 
 
 @contextlib.contextmanager

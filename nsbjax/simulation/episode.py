@@ -1,82 +1,151 @@
-"""All the rounds of one seed, and what is kept of them."""
+"""A stretch of one seed's rounds, and what is kept of them."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import within_ranges
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.simulation.faults import Health
-from nsbjax.simulation.round import play, start
+from nsbjax.simulation.job import Agenda, Outcome
+from nsbjax.simulation.measures import Each, Measure
+from nsbjax.simulation.round import Round, offer, play, start
+from nsbjax.simulation.stops import Stop
 
-Record = Literal["actions", "losses", "states", "diagnostics"]
-
-
-class Outcome(NamedTuple):
-    regret: jax.Array
-    health: Health
-    recorded: dict[str, Any]
+Name = tuple[str, str]
+"""A measure's kind, "record" or "measure", and its name."""
 
 
-class _Progress(NamedTuple):
+class Progress(NamedTuple):
     t: jax.Array
     world: Any
     state: Any
-    total: Kahan
+    total: Kahan  # The regret.
     health: Health
-    curve: jax.Array
+    tallies: dict[Name, Any]
+    curve: jax.Array  # The regret at each checkpoint,
+    kept: dict[Name, Any]  # and the measures there.
     checkpoint: jax.Array  # The next one to be reached.
 
 
-def checkpoint_rounds(horizon: int, checkpoints: int) -> np.ndarray:
-    """Evenly spaced numbers of rounds, of which the last is the horizon."""
-    return (-(-np.arange(1, checkpoints + 1, dtype=np.int64) * horizon // checkpoints)).astype("i4")
+class Episode(Agenda):
+    """Plays from the start, or from `resumed`, until `stop` rounds have been played in all.
 
+    Attributes:
+        checkpoints: numbers of rounds, in order. The last is not before `stop`.
+        length: how many rounds that is, or None if one compilation is to serve any number.
+        keeps: any of "states", and "progress", from which to carry on.
+    """
 
-def run_episode(
-    learner: Learner, env: Environment, seed: jax.Array, checkpoints: int, record: frozenset[Record]
-) -> Outcome:
-    rounds = jnp.asarray(checkpoint_rounds(env.horizon, checkpoints))
+    checkpoints: Any
+    stop: Any
+    measures: dict[Name, Measure] = eqx.field(default_factory=dict)
+    resumed: Stop | None = None
+    keeps: frozenset[str] = eqx.field(static=True, default=frozenset())
 
-    def step(now: _Progress, _: None) -> tuple[_Progress, dict[str, Any]]:
-        played = play(learner, env, seed, now.t, now.world, now.state)
-        total = now.total.add(played.regret)
-        health = now.health.after(played, total.total, now.t)
-        # Overwriting the next checkpoint in every round keeps this one loop of a fixed length.
-        shown = jnp.where(health.sound, total.total, jnp.nan)
-        curve = jax.lax.dynamic_update_index_in_dim(now.curve, shown, now.checkpoint, 0)
-        checkpoint = now.checkpoint + (now.t + 1 == rounds[now.checkpoint])
+    def play(self, learner: Learner, env: Environment, point: Any, column: Any) -> Outcome:
+        seed = column if self.resumed is None else self.resumed.seeds[column]
 
-        kept: dict[str, Any] = {}
-        if "actions" in record:
-            kept["actions"] = played.x
-        if "losses" in record:
-            kept["losses"] = jnp.where(
-                health.sound, -env.mean_reward(played.world, played.x), jnp.nan
+        def played_from(t: jax.Array, world: Any, state: Any) -> tuple[Round, Any]:
+            return play(learner, env, seed, t, offer(env, seed, t, world), state)
+
+        def step(now: Progress, _: None = None) -> tuple[Progress, dict[Name, Any]]:
+            return self._after(now, *played_from(now.t, now.world, now.state))
+
+        first = self._first(learner, env, seed, played_from)
+        if self.resumed is not None:
+            first = _carried_on(first, self.resumed, point, column)
+        if self.length is None:
+            last = jax.lax.while_loop(
+                lambda now: now.t < self.stop, lambda now: step(now)[0], first
             )
-        if "diagnostics" in record:
-            kept["diagnostics"] = learner.diagnostics(played.state)
-        return _Progress(
-            now.t + 1, played.world, played.state, total, health, curve, checkpoint
-        ), kept
+            each: dict[Name, Any] = {}
+        else:
+            last, each = jax.lax.scan(step, first, length=self.length)
 
-    world, state = start(learner, env, seed)
-    first = _Progress(
-        t=jnp.int32(0),
-        world=world,
-        state=state,
-        total=Kahan.of(jnp.zeros(())),
-        health=Health.start(within_ranges((learner, env))),
-        curve=jnp.zeros(checkpoints),
-        checkpoint=jnp.int32(0),
-    )
-    last, recorded = jax.lax.scan(step, first, length=env.horizon)
-    if "states" in record:
-        recorded["states"] = last.state
-    health = last.health.at_the_end(last.state)
-    curve = last.curve.at[-1].set(jnp.where(health.sound, last.total.total, jnp.nan))
-    return Outcome(curve, health, recorded)
+        health = last.health.at_the_end(last.state)
+        curve = last.curve.at[-1].set(jnp.where(health.sound, last.curve[-1], jnp.nan))
+        ends = {"states": last.state, "progress": last._replace(health=health)}
+        return Outcome(curve, health, last.kept | each | {("end", k): ends[k] for k in self.keeps})
+
+    def _first(self, learner: Learner, env: Environment, seed: Any, played_from: Any) -> Progress:
+        (world, state), zero = start(learner, env, seed), jnp.int32(0)
+        reduced = {name: m for name, m in self.measures.items() if not isinstance(m, Each)}
+
+        def tallied() -> Any:
+            played = played_from(zero, world, state)[0]
+            tallies = {name: m._start(m._value(played)) for name, m in reduced.items()}
+            return tallies, self._measured(reduced, tallies, played, jnp.bool(True))[1]
+
+        tallies, values = jax.eval_shape(tallied) if reduced else ({}, {})
+        count = len(self.checkpoints)
+        return Progress(
+            t=zero,
+            world=world,
+            state=state,
+            total=Kahan.of(jnp.zeros(())),
+            health=Health.start(within_ranges((learner, env))),
+            tallies=jax.tree.map(jnp.zeros_like, tallies),
+            curve=jnp.zeros(count),
+            kept=jax.tree.map(lambda value: jnp.zeros((count, *value.shape), value.dtype), values),
+            checkpoint=zero,
+        )
+
+    def _after(self, now: Progress, played: Round, world: Any) -> tuple[Progress, dict[Name, Any]]:
+        total, reached = now.total.add(played.regret), now.t + 1 == self.checkpoints[now.checkpoint]
+        tallies, values = self._measured(self.measures, now.tallies, played, reached)
+        health = now.health.after(played, total.total, (world, values))
+
+        def hidden_if_failed(value: jax.Array) -> jax.Array:
+            is_float = jnp.issubdtype(value.dtype, jnp.floating)
+            return jnp.where(health.sound, value, jnp.nan) if is_float else value
+
+        def written(buffer: jax.Array, value: jax.Array) -> jax.Array:
+            # Overwriting the next checkpoint in every round keeps this one loop with no branch.
+            return jax.lax.dynamic_update_index_in_dim(buffer, value, now.checkpoint, 0)
+
+        for name in (name for name, measure in self.measures.items() if measure._hides_failures):
+            values[name] = jax.tree.map(hidden_if_failed, values[name])
+        kept = jax.tree.map(written, now.kept, {name: values.pop(name) for name in now.kept})
+        curve, checkpoint = (
+            written(now.curve, hidden_if_failed(total.total)),
+            now.checkpoint + reached,
+        )
+        after = Progress(
+            now.t + 1, world, played.state, total, health, tallies, curve, kept, checkpoint
+        )
+        return after, values
+
+    @staticmethod
+    def _measured(
+        measures: Any, tallies: Any, played: Round, reached: jax.Array
+    ) -> tuple[Any, Any]:
+        steps = {name: m._step(tallies.get(name), played, reached) for name, m in measures.items()}
+        return {name: steps[name][0] for name in tallies}, {name: steps[name][1] for name in steps}
+
+
+def _carried_on(fresh: Progress, stop: Stop, point: Any, column: Any) -> Progress:
+    """What `stop` lacks starts afresh: its checkpoints, say, or the tally of a new measure."""
+    saved: Any = stop.of_episode(point, column)
+    for name, whose in (("state", "learner"), ("world", "environment")):
+        if _shapes(getattr(saved, name)) != _shapes(getattr(fresh, name)):
+            raise ValueError(
+                f"resume: this {whose}'s {name} has other shapes than that of the run which "
+                "stopped. One that is sized by a horizon or a window must keep that size, so make "
+                "it for the longest run from the start"
+            )
+    tallies = {
+        name: saved.tallies[name] if _shapes(saved.tallies.get(name)) == _shapes(new) else new
+        for name, new in fresh.tallies.items()
+    }
+    fault = jnp.where(saved.health.sound, fresh.health.fault, saved.health.fault)
+    saved = saved._replace(tallies=tallies, health=saved.health._replace(fault=fault))
+    return fresh._replace(**{name: old for name, old in saved._asdict().items() if old is not None})
+
+
+def _shapes(tree: Any) -> Any:
+    return jax.tree.structure(tree), list(map(jnp.shape, jax.tree.leaves(tree)))

@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.learner import Learner
 from nsbjax.core.settings import modules_in
-from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, risky_lines
+from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, in_package, risky_lines
+from nsbjax.learners.convex.base import ConvexLearner
 from nsbjax.simulation.round import Round
 
 # A larger array is searched for NaN a row in each round, or the search would outweigh the round.
@@ -53,14 +55,16 @@ class Health(NamedTuple):
     def sound(self) -> jax.Array:
         return self.fault == int(Fault.NONE)
 
-    def after(self, played: Round, total_regret: jax.Array, t: jax.Array) -> "Health":
+    def after(self, played: Round, total_regret: jax.Array, others: Any = ()) -> "Health":
+        """`others` is whatever else the round computed."""
+        results = played.world, played.state, played.x, played.reward, played.regret, others
         found = _first_of(
             {
-                Fault.OVERFLOW: has_overflowed(played),
+                Fault.OVERFLOW: has_overflowed(results),
                 Fault.ACTION: ~jnp.isfinite(played.x).all(),
                 Fault.INFEASIBLE: ~played.feasible,
-                Fault.REWARD: ~(jnp.isfinite(played.reward) & jnp.isfinite(total_regret)),
-                Fault.STATE: _holds_nan(played.state, t),
+                Fault.REWARD: ~(jnp.isfinite(played.reward).all() & jnp.isfinite(total_regret)),
+                Fault.STATE: holds_nan(played.state, played.t),
             }
         )
         health = self._replace(fault=jnp.where(self.sound, found, self.fault))
@@ -68,7 +72,7 @@ class Health(NamedTuple):
 
     def at_the_end(self, state: Any) -> "Health":
         """Blames the last round for a NaN that the rounds' partial searches missed."""
-        spoilt = self.sound & _holds_nan(state, None)
+        spoilt = self.sound & holds_nan(state, None)
         return Health(jnp.where(spoilt, int(Fault.STATE), self.fault), self.sound_rounds - spoilt)
 
 
@@ -81,7 +85,7 @@ def raise_first_fault(
         return
     first = np.unravel_index(np.argmin(np.where(faults, rounds, np.inf)), faults.shape)
     point = f" at grid point {tuple(map(int, first[:-1]))}" if faults.ndim > 1 else ""
-    hints = [part.failure_hint for part in modules_in(learner) if hasattr(part, "failure_hint")]
+    hints = hints_of(learner)
     if faults[first] == Fault.OVERFLOW and episode:
         hints = [f"Look at {', '.join(risky_lines(episode.jaxpr))}."]
     raise SimulationError(
@@ -92,6 +96,19 @@ def raise_first_fault(
     )
 
 
+def hints_of(learner: Any) -> list[str]:
+    parts = [part for part in modules_in(learner) if isinstance(part, Learner)]
+    hints = [part.failure_hint for part in parts if part.failure_hint]
+    if len(parts) > 1 and not all(in_package(type(part)) for part in parts):
+        hints += [
+            f"{part.label} learns only from the action that it last drew, and becomes NaN if it is "
+            "given another: for late feedback, use nsbjax.Delayed or nsbjax.Batched."
+            for part in parts[:-1]
+            if isinstance(part, ConvexLearner)
+        ]
+    return hints
+
+
 def _first_of(symptoms: dict[Fault, jax.Array]) -> jax.Array:
     code = jnp.int32(0)
     for fault, present in reversed(symptoms.items()):
@@ -99,7 +116,7 @@ def _first_of(symptoms: dict[Fault, jax.Array]) -> jax.Array:
     return code
 
 
-def _holds_nan(state: Any, t: jax.Array | None) -> jax.Array:
+def holds_nan(state: Any, t: jax.Array | None) -> jax.Array:
     """Infinity is left alone: learners use it to mark an untried arm or a sleeping expert."""
     found = jnp.bool(False)
     for leaf in map(jnp.asarray, jax.tree.leaves(state)):

@@ -18,11 +18,10 @@ _ARGUMENT_BYTES = 32  # For each episode: its seed and grid point, as listed, ch
 def require_room_for_results(job: Job, points: int, seeds: int, device: Any) -> None:
     needed = _kept_bytes(job, points * seeds)
     if needed > _SMALL and needed > (room := _USABLE * free_bytes(device)):
-        record = f" and record={sorted(job.record)}" if job.record else ""
         raise ValueError(
-            f"seeds={seeds:,} at {points:,} grid point(s) with checkpoints={job.checkpoints:,}"
-            f"{record} needs about {needed / 1e9:,.1f} GB of memory for its results, and "
-            f"{room / 1e9:,.1f} GB is available: keep less, or run the seeds in several calls"
+            f"seeds={seeds:,} at {points:,} grid point(s) needs about {needed / 1e9:,.1f} GB of "
+            f"memory for its results, and {room / 1e9:,.1f} GB is available: keep fewer "
+            "checkpoints, records or measures, or run the seeds in several calls"
         )
 
 

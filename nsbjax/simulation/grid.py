@@ -1,64 +1,67 @@
 """Sweeps over settings."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-import jax
-
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import as_numbers, is_traced
-from nsbjax.core.settings import (
-    ALONG_ENVIRONMENT,
-    Settings,
-    Sweep,
-    as_array,
-    is_sweep,
-    run_own_checks,
-    validate,
-)
+from nsbjax.core.settings import Settings, Sweep, as_array, validate
+from nsbjax.core.sweeps import axes_of, run_own_checks, swept
 
 Module = TypeVar("Module", bound=Settings)
 
 
-def grid(module: Module, **values: Any) -> Module:
+def grid(module: Module, *together: Mapping[str, Any], **values: Any) -> Module:
     """The same learner or environment, with an axis for each keyword.
 
     `simulate` runs every combination in one compilation. Its results gain the axes in front, in
     the keywords' order, and the learner's before the environment's. A static field (a horizon, a
     dimension) cannot be an axis.
 
+    A setting of a part is reached as `path={"speed": [...]}`, or by the name `"path.speed"`. Each
+    dict given by position is one axis, along which its settings move together; those come first.
+
     >>> import nsbjax as nsb
     >>> env = nsb.scenarios.abrupt(400)
     >>> sweep = nsb.grid(nsb.RestartUCB.tuned(env), epoch=[10, 30, 100], reg=[0.1, 1.0])
     >>> nsb.simulate(sweep, env, seeds=5).regret.shape
     (3, 2, 5, 200)
+    >>> pairs = nsb.grid(nsb.RestartUCB.tuned(env), {"epoch": [10, 30], "reg": [0.1, 1.0]})
+    >>> nsb.simulate(pairs, env, seeds=5).regret.shape
+    (2, 5, 200)
     """
     if not isinstance(module, Settings):
         raise TypeError(f"module must be a learner or an environment; got {reprlib.repr(module)}")
-    for name, given in values.items():
-        points = as_array(given) if is_traced(given) or as_numbers(given) is not None else None
-        if points is None or not points.ndim or not len(points):
-            raise ValueError(
-                f"grid: {name} must be a list of one or more numbers; got {reprlib.repr(given)}"
+    if not all(isinstance(axis, Mapping) and axis for axis in together):
+        raise TypeError("grid takes, by position, only dicts of the settings that move together")
+    axes = [dict(_dotted(axis)) for axis in together] + [dict([one]) for one in _dotted(values)]
+    for axis in axes:
+        number, lists = len(axes_of(module)), {name: _listed(name, axis[name]) for name in axis}
+        if len(lengths := set(map(len, lists.values()))) > 1:
+            raise SettingError(
+                f"grid: {' and '.join(lists)} move together, so they must have as many values as "
+                f"each other; got {' and '.join(map(str, sorted(lengths)))}",
+                next(iter(lists)),
             )
-        module = module.swept(name, Sweep(points, axis=len(axes_of(module))))
+        for name, listed in lists.items():
+            module = swept(module, name, Sweep(listed, number, tuple(lists) * (len(lists) > 1)))
     validate(module)
     run_own_checks(module)
     return module
 
 
-def axes_of(module: Any) -> list[Sweep]:
-    """The module's sweeps, in the order of the results' axes."""
-    found = filter(is_sweep, jax.tree.leaves(module, is_leaf=is_sweep))
-    own = (sweep for sweep in found if sweep.axis != ALONG_ENVIRONMENT)
-    return sorted(own, key=lambda sweep: sweep.axis)
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, given in values.items():
+        if isinstance(given, Mapping):
+            yield from _dotted(given, f"{prefix}{name}.")
+        else:
+            yield prefix + name, given
 
 
-def at_point(module: Module, point: Sequence[int]) -> Module:
-    """The module with one value from each axis."""
-    index = {id(sweep): i for sweep, i in zip(axes_of(module), point, strict=True)}
-    return jax.tree.map(
-        lambda node: node.values[index[id(node)]] if is_sweep(node) else node,
-        module,
-        is_leaf=is_sweep,
-    )
+def _listed(name: str, given: Any) -> Any:
+    listed = as_array(given) if is_traced(given) or as_numbers(given) is not None else None
+    if listed is None or not listed.ndim or not len(listed):
+        message = f"grid: {name} must be a list of one or more numbers; got {reprlib.repr(given)}"
+        raise SettingError(message, name)
+    return listed

@@ -1,44 +1,60 @@
 """Separates what a compilation depends on from the numbers that it is then given."""
 
+import abc
 import dataclasses
+import functools
 import math
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import ALONG_ENVIRONMENT, is_sweep
+from nsbjax.core.sweeps import axes_of, values_at
 from nsbjax.core.tracing import Trace, traced
-from nsbjax.simulation.episode import Outcome, Record, run_episode
-from nsbjax.simulation.grid import axes_of
+from nsbjax.simulation.faults import Health
+
+
+class Outcome(NamedTuple):
+    regret: jax.Array  # At each checkpoint.
+    health: Health
+    kept: dict[Any, Any]
+
+
+class Agenda(eqx.Module):
+    """What is done for each grid point and seed: some arrangement of a round's steps.
+
+    Attributes:
+        length: the number of rounds that it plays, or None if that is not fixed.
+    """
+
+    length: int | None = eqx.field(static=True)
+
+    @abc.abstractmethod
+    def play(self, learner: Learner, problem: Any, point: jax.Array, seed: jax.Array) -> Outcome:
+        """`learner` and `problem` have the settings of the grid's point with that number."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
     """Equal jobs share their compiled code. Making one traces the user's code as it is now.
 
-    The leaves of (learner, env) fall in three lists, each with None where another has the leaf:
-    code (functions, strings, flags), numbers that are shared, and numbers that are swept.
+    The modules' leaves fall in three lists, each with None where another has the leaf: code
+    (functions, strings, flags), numbers that are shared, and numbers that are swept.
     """
 
     episode: Trace  # Of the shared numbers, one point's swept numbers, and a seed.
     argument_types: tuple[Any, Any, Any]
-    horizon: int
-    checkpoints: int
-    record: frozenset[Record]
-    code: tuple[Learner, Environment] = dataclasses.field(compare=False)
+    rounds: int  # In one pass through its code.
 
     @classmethod
-    def of(
-        cls, learner: Learner, env: Environment, checkpoints: int, record: frozenset[Record]
-    ) -> "Job":
-        leaves, structure = jax.tree.flatten((learner, env), is_leaf=_is_field)
+    def of(cls, learner: Learner, problem: Any, agenda: Agenda) -> "Job":
+        leaves, structure = jax.tree.flatten((learner, problem, agenda), is_leaf=_is_field)
         code = jax.tree.unflatten(
             structure, [None if is_sweep(leaf) or _is_number(leaf) else leaf for leaf in leaves]
         )
@@ -46,48 +62,45 @@ class Job:
         swept = tuple(_type_of(leaf.values, axes=1) if is_sweep(leaf) else None for leaf in leaves)
         point = swept, jax.ShapeDtypeStruct((), np.int32)
         types = shared, point, jax.ShapeDtypeStruct((), np.uint32)
-        episode = traced(
-            _episode, code, *types, checkpoints, record, differentiated=is_traced(leaves)
-        )
-        return cls(episode, types, env.horizon, checkpoints, record, code)
+        episode = traced(_episode, code, *types, differentiated=is_traced(leaves))
+        return cls(episode, types, agenda.length or 1)
 
-    def modules(self, shared: Any, point: Any) -> tuple[Learner, Environment]:
-        return _joined(self.code, shared, point)
+    @functools.cached_property
+    def state_bytes(self) -> int:
+        """Of all that the loop over the rounds carries."""
+        loops = [
+            each for each in self.episode.jaxpr.eqns if each.primitive.name in ("scan", "while")
+        ]
+        return sum(out.aval.size * out.aval.dtype.itemsize for out in loops[-1].outvars)
 
 
-def _episode(code: Any, shared: Any, point: Any, seed: jax.Array, *options: Any) -> Outcome:
-    return run_episode(*_joined(code, shared, point), seed, *options)
-
-
-def _joined(code: Any, shared: Any, point: Any) -> tuple[Learner, Environment]:
+def _episode(code: Any, shared: Any, point: Any, seed: jax.Array) -> Outcome:
     leaves, structure = jax.tree.flatten(code, is_leaf=_is_field)
     options = zip(leaves, shared, point[0], strict=True)
     chosen = [next((leaf for leaf in option if leaf is not None), None) for option in options]
-    return jax.tree.unflatten(structure, chosen)
+    learner, problem, agenda = jax.tree.unflatten(structure, chosen)
+    return agenda.play(learner, problem, point[1], seed)
 
 
-def grid_shape(learner: Learner, env: Environment) -> tuple[int, ...]:
-    return tuple(len(sweep.values) for sweep in axes_of(learner) + axes_of(env))
+def grid_shape(learner: Learner, problem: Any) -> tuple[int, ...]:
+    return tuple(len(sweep.values) for sweep in axes_of(learner) + axes_of(problem))
 
 
-def arguments(learner: Learner, env: Environment) -> tuple[Any, Any]:
+def arguments(learner: Learner, problem: Any, agenda: Agenda) -> tuple[Any, Any]:
     """The shared numbers, and the swept ones with a row for each grid point.
 
     The points' own numbers come along, so that there is a row even when nothing is swept.
     """
-    shape = grid_shape(learner, env)
-    positions = np.indices(shape).reshape(len(shape), math.prod(shape))
-    sweeps = zip(axes_of(learner) + axes_of(env), positions, strict=True)
-    rows = {id(sweep): sweep.values[position] for sweep, position in sweeps}
-    leaves = jax.tree.leaves((learner, env), is_leaf=_is_field)
+    shape, own = grid_shape(learner, problem), len(axes_of(learner))
+    points = np.arange(math.prod(shape), dtype="i4")
+    positions = list(np.indices(shape).reshape(len(shape), len(points)))
+    rows = values_at(learner, positions[:own]) | values_at(problem, positions[own:])
+    leaves = jax.tree.leaves((learner, problem, agenda), is_leaf=_is_field)
     for sweep in filter(is_sweep, leaves):
         if sweep.axis == ALONG_ENVIRONMENT:  # The environment's axes are the last.
-            rows[id(sweep)] = sweep.values[np.arange(math.prod(shape)) % len(sweep.values)]
+            rows[id(sweep)] = sweep.values[points % len(sweep.values)]
     shared = tuple(leaf if _is_number(leaf) else None for leaf in leaves)
-    return shared, (
-        tuple(rows.get(id(leaf)) for leaf in leaves),
-        np.arange(math.prod(shape), dtype="i4"),
-    )
+    return shared, (tuple(rows.get(id(leaf)) for leaf in leaves), points)
 
 
 def in_working_precision(tree: Any) -> Any:

@@ -1,17 +1,18 @@
 """A learner and an environment, made ready to meet."""
 
 import reprlib
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
-from nsbjax.core.settings import run_own_checks, validate
+from nsbjax.core.settings import validate
+from nsbjax.core.sweeps import at_point, axes_of, run_own_checks
 from nsbjax.simulation.assumptions import with_declared
-from nsbjax.simulation.grid import at_point, axes_of
 from nsbjax.simulation.job import in_working_precision
-from nsbjax.simulation.round import Stream, round_key
+from nsbjax.simulation.round import first_world
 
 
 def checked(learner: Learner, env: Environment) -> tuple[Learner, Environment]:
@@ -24,16 +25,11 @@ def checked(learner: Learner, env: Environment) -> tuple[Learner, Environment]:
             raise TypeError(
                 f"{name} must be an instance of nsbjax.{kind.__name__}; got {reprlib.repr(module)}"
             )
-    validate(env)
-    run_own_checks(env)
-    learner = with_declared(learner, env)
-    validate(learner)
-    run_own_checks(learner)
+    learner = matched(learner, env)
 
     def check_problem() -> None:
         single = at_point(env, [0] * len(axes_of(env)))
-        world = single.init(round_key(jnp.uint32(0), 0, Stream.START))
-        learner.check_problem(single.actions(world), env.horizon)
+        learner.check_problem(single.actions(first_world(single, jnp.uint32(0))), env.horizon)
 
     jax.eval_shape(check_problem)
     rounded = in_working_precision(learner), in_working_precision(env)
@@ -42,3 +38,13 @@ def checked(learner: Learner, env: Environment) -> tuple[Learner, Environment]:
     except ValueError as error:
         raise ValueError(f"{error} once rounded to {jnp.result_type(float)}") from None
     return rounded
+
+
+def matched(learner: Learner, problem: Any) -> Learner:
+    """With what `problem` declares where it was given nothing, once both are known to be valid."""
+    validate(problem)
+    run_own_checks(problem)
+    learner = with_declared(learner, problem)
+    validate(learner)
+    run_own_checks(learner)
+    return learner

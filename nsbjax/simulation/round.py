@@ -1,82 +1,150 @@
-"""One round of one seed. Both engines run exactly this."""
+"""The steps of one round of one seed: offer, choose, respond and learn.
 
-import enum
+Both engines, ask and tell, Gymnasium, the checks, the metrics and log replay are made of these.
+"""
+
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
+from nsbjax.core import chosen_rows
+from nsbjax.core.actions import Arms
+from nsbjax.core.environment import Environment, reacts
+from nsbjax.core.learner import Learner, started
 from nsbjax.numerics.trees import type_change
-
-
-class Stream(enum.IntEnum):
-    """Each has keys of its own, so that no learner's draws can change a seed's world."""
-
-    START = 0
-    DRIFT = 1
-    NOISE = 2
-    LEARNER = 3
+from nsbjax.simulation.keys import KeyStream, noise_key, random_start_key, reaction_key, round_key
 
 
 class Round(NamedTuple):
+    """One round of one seed, as a measure sees it.
+
+    Attributes:
+        t: its number, from 0.
+        world: the world in which the action was played, before any reaction to it.
+        actions: what was on offer.
+        state: the learner's, after its update.
+        x: the action, [d]; or [q, d] for a learner with q queries.
+        arm: the row of `x` among finite arms, and otherwise None.
+        reward: as the learner saw it; [q] with q queries.
+        regret: of this round alone.
+        feasible: whether `x` was on offer.
+        learner, env: with the settings of this grid point.
+    """
+
+    t: jax.Array
     world: Any
+    actions: Any
     state: Any
     x: jax.Array
+    arm: Any
     reward: jax.Array
     regret: jax.Array
     feasible: jax.Array
+    learner: Any
+    env: Any
 
 
-def round_key(seed: jax.Array, t: Any, stream: Stream) -> jax.Array:
-    """The key whose two words are the seed and 4t + stream.
-
-    Threefry gives unrelated output for any two keys, so these need no hashing to be independent.
-    They also cannot collide, and a draw costs one hash where `fold_in` and `split` make it three.
-    """
-    counter = jnp.asarray(t).astype(jnp.uint32) * len(Stream) + int(stream)
-    return jax.random.wrap_key_data(jnp.stack([seed, counter]), impl="threefry2x32")
+def first_world(env: Environment, seed: jax.Array) -> Any:
+    return env.init(round_key(seed, 0, KeyStream.START))
 
 
-def _actions(env: Environment, world: Any) -> Any:
+def start(learner: Learner, env: Environment, seed: jax.Array) -> tuple[Any, Any]:
+    """The world and the learner's state before the first round."""
+    world = first_world(env, seed)
+    return world, started(learner, on_offer(env, world), random_start_key(seed))
+
+
+def on_offer(env: Environment, world: Any) -> Any:
     """In JAX arrays, which a learner can index by a traced number."""
     actions = env.actions(world)
     return jax.tree.map(lambda leaf: jnp.asarray(leaf) if np.ndim(leaf) else leaf, actions)
 
 
-def start(learner: Learner, env: Environment, seed: jax.Array) -> tuple[Any, Any]:
-    """The world and the learner's state before the first round."""
-    world = env.init(round_key(seed, 0, Stream.START))
-    return world, learner.init(_actions(env, world))
+def offer(env: Environment, seed: jax.Array, t: jax.Array, world: Any) -> tuple[Any, Any]:
+    """The world in round `t`, and its actions."""
+    after = env.advance(round_key(seed, t, KeyStream.DRIFT), world, t)
+    _require_same_world(env, "advance", world, after)
+    return after, on_offer(env, after)
 
 
-def play(
-    learner: Learner, env: Environment, seed: jax.Array, t: jax.Array, world: Any, state: Any
-) -> Round:
-    before, world = world, env.advance(round_key(seed, t, Stream.DRIFT), world, t)
-    if fault := type_change("world", before, world):
-        raise ValueError(f"{type(env).__name__}: advance {fault}")
-    actions = _actions(env, world)
-    acted = learner.act(round_key(seed, t, Stream.LEARNER), state, actions)
+def choose(learner: Learner, key: jax.Array, state: Any, actions: Any) -> tuple[jax.Array, Any]:
+    """The learner's action, and the state to `learn` from."""
+    acted = learner.act(key, state, actions)
     if not isinstance(acted, tuple | list) or len(acted) != 2:
         raise ValueError(f"{learner.label}: act must return a pair: the action, and then the state")
     x = jnp.asarray(acted[0], float)
-    if x.shape != (actions.dim,):
+    shape = (actions.dim,) if learner.queries == 1 else (learner.queries, actions.dim)
+    if x.shape != shape:
         raise ValueError(
-            f"{learner.label}: act must return an action of the environment's dimension, "
-            f"shape ({actions.dim},); got shape {x.shape}"
+            f"{learner.label}: act must return an action of the environment's dimension for each "
+            f"query, shape {shape}; got shape {x.shape}"
         )
+    return x, acted[1]
+
+
+def respond(
+    env: Environment, seed: jax.Array, t: jax.Array, world: Any, x: jax.Array
+) -> tuple[jax.Array, jax.Array, Any]:
+    """The reward of each query, their mean regret, and the world once it has reacted to them."""
+    queries = each_query(x)
     # A click may come as a boolean or an unsigned count, which no learner could negate.
-    reward = jnp.asarray(env.reward(round_key(seed, t, Stream.NOISE), world, x), float)
-    regret = jnp.asarray(env.regret(world, x), float)
-    if reward.ndim or regret.ndim:
+    rewards = [
+        jnp.asarray(env.reward(noise_key(seed, t, i), world, query), float)
+        for i, query in enumerate(queries)
+    ]
+    regrets = [jnp.asarray(env.regret(world, query), float) for query in queries]
+    if rewards[0].ndim or regrets[0].ndim:
         raise ValueError(
             f"{type(env).__name__}: reward and regret must each return one number; "
-            f"got shapes {reward.shape} and {regret.shape}"
+            f"got shapes {rewards[0].shape} and {regrets[0].shape}"
         )
-    updated = learner.update(acted[1], actions, x, reward)
-    if fault := type_change("state", state, updated):
+    for i, query in enumerate(queries if reacts(env) else ()):
+        before, world = world, env.react(reaction_key(seed, t, i), world, query)
+        _require_same_world(env, "react", before, world)
+    if x.ndim == 1:
+        return rewards[0], regrets[0], world
+    return jnp.stack(rewards), jnp.stack(regrets).mean(), world
+
+
+def learn(
+    learner: Learner, before: Any, chosen: Any, actions: Any, x: jax.Array, reward: jax.Array
+) -> Any:
+    """The next state, from those that `choose` took and gave."""
+    updated = learner.update(chosen, actions, x, reward)
+    if fault := type_change("state", before, updated):
         raise ValueError(f"{learner.label}: act or update {fault}")
-    return Round(world, updated, x, reward, regret, actions.contains(x))
+    return updated
+
+
+def play(
+    learner: Learner, env: Environment, seed: jax.Array, t: jax.Array, offered: Any, state: Any
+) -> tuple[Round, Any]:
+    """The rest of a round, once `offer` has given `offered`; and the world that it leaves."""
+    world, actions = offered
+    with chosen_rows.within_round():
+        x, chosen = choose(learner, round_key(seed, t, KeyStream.LEARNER), state, actions)
+        reward, regret, after = respond(env, seed, t, world, x)
+        state = learn(learner, state, chosen, actions, x, reward)
+        arm, feasible = arm_of(actions, x), is_feasible(actions, x)
+    return Round(t, world, actions, state, x, arm, reward, regret, feasible, learner, env), after
+
+
+def each_query(x: jax.Array) -> list[jax.Array]:
+    return [x] if x.ndim == 1 else list(x)
+
+
+def is_feasible(actions: Any, x: jax.Array) -> jax.Array:
+    return actions.contains(x) if x.ndim == 1 else jax.vmap(actions.contains)(x).all()
+
+
+def arm_of(actions: Any, x: jax.Array) -> jax.Array | None:
+    if not isinstance(actions, Arms):
+        return None
+    return actions.row_of(x) if x.ndim == 1 else jax.vmap(actions.row_of)(x)
+
+
+def _require_same_world(env: Environment, method: str, before: Any, after: Any) -> None:
+    if fault := type_change("world", before, after):
+        raise ValueError(f"{type(env).__name__}: {method} {fault}")

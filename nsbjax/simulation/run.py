@@ -4,6 +4,13 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nsbjax.simulation.episode import Episode
+from nsbjax.simulation.job import Outcome
+from nsbjax.simulation.measures import Each
+from nsbjax.simulation.stops import Stop
 
 
 class Run(eqx.Module):
@@ -11,12 +18,15 @@ class Run(eqx.Module):
 
     Attributes:
         regret: [seeds, checkpoints], the cumulative dynamic pseudo-regret.
-        rounds: [checkpoints], how many rounds had been played at each. The last is the horizon.
+        rounds: [checkpoints], how many rounds had been played at each.
         engine: "scan" or "fused", as chosen when the call was traced.
         actions: [seeds, T, d], if recorded.
         losses: [seeds, T], if recorded: the mean loss (minus the mean reward) of each action.
         states: the learner's final states, with the axis [seeds] in front, if recorded.
         diagnostics: the learner's `diagnostics`, with the axes [seeds, T] in front, if recorded.
+        measures: each one's values by its name, [seeds, checkpoints, ...].
+        played: the number of rounds played in all, those before a `resume` included.
+        stop: what `resume` needs, if the run was given `until`.
     """
 
     regret: jax.Array
@@ -26,6 +36,28 @@ class Run(eqx.Module):
     losses: Any = None
     states: Any = None
     diagnostics: Any = None
+    measures: dict[str, Any] = eqx.field(default_factory=dict)
+    played: int = eqx.field(static=True, default=0)
+    stop: Stop | None = None
+
+    @classmethod
+    def of(
+        cls, outcome: Outcome, episode: Episode, rounds: np.ndarray, engine: str, stop: Stop | None
+    ) -> "Run":
+        """`rounds` are the episode's checkpoints, perhaps without the last."""
+
+        def asked_for(values: jax.Array) -> jax.Array:
+            return jax.lax.slice_in_dim(values, 0, len(rounds), axis=outcome.regret.ndim - 1)
+
+        kept: dict[str, Any] = {"measures": {}, "states": outcome.kept.get(("end", "states"))}
+        regret, spare = outcome.regret, len(rounds) < len(episode.checkpoints)
+        for (kind, name), measure in episode.measures.items():
+            values = outcome.kept[kind, name]
+            if spare and not isinstance(measure, Each):
+                values = jax.tree.map(asked_for, values)
+            (kept if kind == "record" else kept["measures"])[name] = values
+        regret = asked_for(regret) if spare else regret
+        return cls(regret, jnp.asarray(rounds), engine, played=episode.stop, stop=stop, **kept)
 
     @property
     def mean_losses(self) -> jax.Array:

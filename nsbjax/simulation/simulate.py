@@ -1,35 +1,43 @@
 """The front door."""
 
-import functools
-import math
-import warnings
-from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import SettingError
 from nsbjax.core.learner import Learner
-from nsbjax.core.ranges import COUNT, is_traced, require
-from nsbjax.simulation import engines
-from nsbjax.simulation.episode import Record, checkpoint_rounds
-from nsbjax.simulation.faults import raise_first_fault
-from nsbjax.simulation.footprint import batch_for, require_room_for_results
-from nsbjax.simulation.job import Job, arguments, grid_shape
+from nsbjax.core.ranges import is_traced, require, whole_numbers
+from nsbjax.core.tracing import is_outside_jit
+from nsbjax.simulation.checkpoints import checkpoint_rounds
+from nsbjax.simulation.engines import Engine
+from nsbjax.simulation.episode import Episode, Name
+from nsbjax.simulation.job import grid_shape
+from nsbjax.simulation.launch import Launch
+from nsbjax.simulation.measures import RECORDS, Each, Mean, Measure
 from nsbjax.simulation.problem import checked
 from nsbjax.simulation.run import Run
 from nsbjax.simulation.seeds import count_seeds, seed_numbers
+from nsbjax.simulation.slices import columns_of, in_slices, is_watched, is_worth_slicing
+from nsbjax.simulation.stops import Stop
+
+Record = Literal["actions", "losses", "states", "diagnostics"]
 
 
 def simulate(
     learner: Learner,
     env: Environment,
     *,
-    seeds: int | Sequence[int] | jax.Array,
-    checkpoints: int = 200,
-    engine: engines.Engine = "auto",
+    seeds: int | Sequence[int] | jax.Array | None = None,
+    checkpoints: int | Sequence[int] = 200,
+    engine: Engine = "auto",
     record: Record | Iterable[Record] = (),
+    measure: Mapping[str, Callable | Measure] | None = None,
+    until: int | None = None,
+    resume: Run | None = None,
+    progress: bool | None = None,
 ) -> Run:
     """Play `learner` against `env` once for each seed. It works under `jit`, `vmap` and `grad`.
 
@@ -37,12 +45,20 @@ def simulate(
         learner: a learner, or a `grid` of one.
         env: an environment, or a `grid` of one.
         seeds: a count n, for the seeds 0 to n − 1, or the seeds' numbers, each below 2³². A seed
-            is the same world (arms, drift and noise) for every learner, engine and batch.
-        checkpoints: at how many evenly spaced rounds to report the regret; at most at every round.
+            is the same world (arms, drift and noise) for every learner, engine and batch. It may
+            be left out with `resume`.
+        checkpoints: when to report. A count is spread evenly over the rounds that this call plays.
+            A list gives the numbers of rounds themselves.
         engine: "fused" compiles the episode into one kernel, and "scan" leaves it to XLA. "auto"
             is fused where the code allows it, unless the rounds are huge and the seeds few. If
             the code cannot be fused, a warning says why, once. Derivatives always come from scan.
         record: what else to keep: any of "actions", "losses", "states" and "diagnostics".
+        measure: names, each with a function of a `Round`. `Run.measures` has its mean over the
+            rounds since the last checkpoint. `nsbjax.measures` has other reductions.
+        until: stop once so many rounds have been played, and keep what `resume` needs.
+        resume: a run that was given `until`, to carry on from. The regret goes on accumulating.
+        progress: whether to show a bar. By default, a long fused run does in a terminal or a
+            notebook.
 
     Raises:
         ValueError: an argument is out of its range, the code is not pure, or the run would not
@@ -57,65 +73,96 @@ def simulate(
     >>> run.regret.shape, run.rounds.tolist()
     ((32, 4), [250, 500, 750, 1000])
     """
-    if engine not in get_args(engines.Engine):
-        raise ValueError(f"engine must be 'auto', 'scan' or 'fused'; got {engine!r}")
-    require("checkpoints", checkpoints, COUNT)
-    seed_count = count_seeds(seeds)
     learner, env = checked(learner, env)
-    job = Job.of(learner, env, min(int(checkpoints), env.horizon), _records(record))
+    begun, resumed = _resumed(resume, seeds, grid_shape(learner, env), env.horizon)
+    if resume is not None and resumed is not None:
+        seeds, engine = resumed.seeds, resume.engine if engine == "auto" else engine  # type: ignore[assignment]
+    if is_traced(until):
+        raise SettingError("until decides the checkpoints, so it cannot be traced", "until")
+    require(
+        "until",
+        stop := env.horizon if until is None else until,
+        whole_numbers(begun + 1, env.horizon),
+    )
+    stop, records, count = int(stop), _records(record), count_seeds(seeds)
+    rounds = checkpoint_rounds(checkpoints, env.horizon, begun, stop)
+    measures = named_measures(measure) | {("record", k): RECORDS[k] for k in records - {"states"}}
 
-    shape, device = grid_shape(learner, env), _default_device()
-    points = math.prod(shape)
-    require_room_for_results(job, points, seed_count, device)
-    numbers = seed_numbers(seeds)
-    name, runner, batch = _engine_that_fits(job, engine, device, points, seed_count)
-
-    with engines.interruptible():
-        outcome = runner(*arguments(learner, env), numbers, shape, batch)
-    if not is_traced(outcome):
-        raise_first_fault(outcome.health, learner.label, numbers, learner, job.episode)
-    rounds = jnp.asarray(checkpoint_rounds(env.horizon, job.checkpoints))
-    return Run(outcome.regret, rounds, name, **outcome.recorded)
-
-
-def _engine_that_fits(
-    job: Job, engine: engines.Engine, device: Any, points: int, seeds: int
-) -> tuple[str, engines.Runner, engines.Batch]:
-    name, runner = engines.choose(job, engine, device, points * seeds)
-    try:
-        batch = batch_for(job, name, device, points, seeds)
-    except ValueError:
-        if (engine, name) != ("auto", "fused"):
-            raise
-        # A kernel holds a whole group of seeds, where scan can hold one.
-        on_scan = _engine_that_fits(job, "scan", device, points, seeds)
-        _say_once("A kernel's group of seeds does not fit in memory.")
-        return on_scan
-    if engine == "auto" and (refusal := engines.refusal(job, device)):
-        _say_once(str(refusal))
-    return name, runner, batch
+    # A loop of a fixed length has a derivative and can keep every round. Any other is reusable.
+    hidden = is_traced((learner, env, seeds, resumed, measures))
+    is_part = until is not None or resumed is not None
+    fixed = hidden or not is_part or any(isinstance(m, Each) for m in measures.values())
+    episode = Episode(
+        length=stop - begun if fixed else None,
+        checkpoints=np.union1d(rounds, np.int32(stop)),
+        stop=stop,
+        measures=measures,
+        resumed=resumed,
+        keeps=frozenset(records & {"states"} | ({"progress"} if until is not None else set())),
+    )
+    launch, numbers = Launch.of(learner, env, episode, count, engine), seed_numbers(seeds)
+    sliced = is_worth_slicing(launch, stop - begun, count) if progress is None else progress
+    end: Stop | None
+    if sliced and not hidden and is_outside_jit():
+        shown = progress or is_watched()
+        outcome, end = in_slices(learner, env, episode, begun, numbers, launch.engine, shown)
+    else:
+        outcome = launch.run(numbers, columns_of(episode))
+        end = None if until is None else Stop.after(launch.job, outcome, numbers, launch.shape)
+    kept_end = None if until is None or end is None else end.without_checkpoints()
+    return Run.of(outcome, episode, rounds, launch.engine, kept_end)
 
 
-@functools.cache
-def _say_once(reason: str) -> None:
-    message = f'This runs on the slower scan engine; engine="scan" asks for that. {reason}'
-    warnings.warn(message, stacklevel=4)
+def named_measures(given: Any) -> dict[Name, Measure]:
+    given = {} if given is None else given
+    usable = isinstance(given, Mapping) and all(
+        isinstance(name, str) and callable(f.function if isinstance(f, Measure) else f)
+        for name, f in given.items()
+    )
+    if not usable:
+        raise SettingError(
+            'measure must map names to functions of a round, as in {"reward": lambda r: r.reward}; '
+            f"got {given!r}",
+            "measure",
+        )
+    return {("measure", k): f if isinstance(f, Measure) else Mean(f) for k, f in given.items()}
 
 
-def _records(record: Any) -> frozenset[Record]:
+def _records(record: Any) -> set[str]:
     names = (
         [record] if isinstance(record, str) or not isinstance(record, Iterable) else list(record)
     )
     for name in names:
         if name not in get_args(Record):
-            raise ValueError(f"record must be any of {', '.join(get_args(Record))}; got {name!r}")
-    return frozenset(names)  # type: ignore[arg-type]
+            raise SettingError(
+                f"record must be any of {', '.join(get_args(Record))}; got {name!r}", "record"
+            )
+    return set(names)
 
 
-def _default_device() -> Any:
-    device = jax.default_device.value
-    return (
-        jax.local_devices(backend=device)[0]
-        if device is None or isinstance(device, str)
-        else device
-    )
+def _resumed(run: Any, seeds: Any, shape: tuple[int, ...], horizon: int) -> tuple[int, Stop | None]:
+    """How many rounds have been played, and where they left off."""
+    if run is None:
+        return 0, None
+    if not isinstance(run, Run) or run.stop is None:
+        raise SettingError(
+            "resume must be a run that was given until=, which keeps what is needed to carry on. "
+            "To go on past a horizon, stop at it with until=env.horizon",
+            "resume",
+        )
+    if run.played >= horizon:
+        raise SettingError(
+            f"resume must have rounds left to play, but it has played {run.played:,} and the "
+            f"horizon is {horizon:,}. Give an environment with a longer one",
+            "resume",
+        )
+    if shape != run.stop.shape:
+        raise SettingError(
+            f"resume must have this grid's shape, {shape}; got {run.stop.shape}", "resume"
+        )
+    known = seeds is not None and not is_traced((seeds, run.stop.seeds))
+    if known and not np.array_equal(seed_numbers(seeds), run.stop.seeds):
+        raise SettingError(
+            "seeds must be those of the run that is resumed, or be left out", "seeds"
+        )
+    return run.played, run.stop

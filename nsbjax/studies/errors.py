@@ -1,7 +1,6 @@
 """What a user is told when a study cannot go ahead."""
 
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 MOST_FAILURES = 10  # That the terminal lists.
@@ -17,15 +16,3 @@ def failures_message(reasons: Mapping[str, str], folder: Path) -> str:
     if len(lines) > MOST_FAILURES:
         lines[MOST_FAILURES:] = [f"So did {len(lines) - MOST_FAILURES:,} more."]
     return "\n".join([*lines, f"The study is written, with its failures marked, in {folder}"])
-
-
-def suggestion(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest valid one, or all of them.
-
-    >>> suggestion("restart_ucb", ["StaticUCB", "RestartUCB"])
-    "; did you mean 'RestartUCB'?"
-    """
-    spellings = {name.lower(): name for name in valid}
-    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
-        return f"; did you mean {spellings[nearest[0]]!r}?"
-    return f"; the choices are {', '.join(spellings.values())}" if spellings else ""

@@ -18,8 +18,10 @@ from nsbjax.compiler.llvm import optimised, target
 from nsbjax.compiler.loader import host_function
 from nsbjax.compiler.threads import CpuKernel
 from nsbjax.simulation import engines
-from nsbjax.simulation.job import Job, arguments, in_working_precision
+from nsbjax.simulation.job import Job, arguments
+from nsbjax.simulation.measures import RECORDS
 from tests.compiler.harness import normals, plan_of
+from tests.simulation.jobs import job_of, whole_run
 
 LINEAR = nsb.scenarios.abrupt(300, arms=5)
 CONVEX = nsb.scenarios.switching_quadratic(2100, dim=2)
@@ -33,10 +35,10 @@ PROBLEMS = {
 @pytest.fixture(scope="module", params=PROBLEMS)
 def episode(request):
     """Its plan, a way to run that compiled, and what the usual kernel gives."""
-    learner, env = in_working_precision(PROBLEMS[request.param]())
-    job = Job.of(learner, env, 7, frozenset(["actions"]))
+    modules = whole_run(*PROBLEMS[request.param](), 7, {("record", "actions"): RECORDS["actions"]})
+    job = Job.of(*modules)
     plan, results = kernel.trace(job.episode, job.argument_types)
-    inputs = *arguments(learner, env), np.arange(37, dtype="u4")
+    inputs = *arguments(*modules), np.arange(37, dtype="u4")
 
     def run(compiled, launch=kernel._run):
         return jax.jit(lambda *inputs: launch(compiled, results, *inputs))(*inputs)
@@ -167,7 +169,7 @@ def test_scan_serves_a_gpu_on_which_kernels_fail(failure, reason, monkeypatch):
     if failure == "numbers":
         monkeypatch.setattr(kernel, "CudaKernel", lambda plan, _: Careless(plan))
     device = FakeGpu("rocm 60000" if failure == "vendor" else "cuda 13000")
-    job = Job.of(*in_working_precision(PROBLEMS["restart"]()), 7, frozenset())
+    job = job_of(*PROBLEMS["restart"](), 7)
     assert engines.choose(job, "auto", device)[0] == "scan"
     with pytest.raises(nsb.CannotFuseError, match=reason):
         engines.choose(job, "fused", device)
@@ -182,7 +184,7 @@ def sound_gpu(monkeypatch):
 
 @pytest.mark.usefixtures("no_cpu_backend")
 def test_a_gpu_is_fused_where_jax_has_no_cpu(sound_gpu):
-    job = Job.of(*in_working_precision(PROBLEMS["restart"]()), 7, frozenset())
+    job = job_of(*PROBLEMS["restart"](), 7)
     assert engines.choose(job, "auto", sound_gpu)[0] == "fused"
 
 

@@ -100,6 +100,9 @@ CASES = {
         lambda: over_bandit(nsb.WeightUCB(0.9, **LINEAR), discount=[0.5, 0.9])
     ),
     "over-bandit-convex": Case(lambda: over_bandit(tewa(), perturbation=[0.1, 0.3]), BALL),
+    "delayed": Case(lambda: nsb.Delayed(restart(), 3), masked=True),
+    "delayed-convex": Case(lambda: nsb.Delayed(tewa(), 2), BALL, waiting=True),
+    "batched": Case(lambda: nsb.Batched(nsb.Exp3S(0.5, 0.01, **COVER), 4), LINE),
     "uniform": Case(nsb.UniformRandom, masked=True),
     "uniform-box": Case(nsb.UniformRandom, BOX, waiting=True),
     "best-fixed": Case(

@@ -14,9 +14,9 @@ import pytest
 import nsbjax as nsb
 from nsbjax.compiler.census import census
 from nsbjax.simulation import engines
-from nsbjax.simulation.job import Job, in_working_precision
-from nsbjax.simulation.round import play
+from nsbjax.simulation.round import offer, play
 from tests.compiler.harness import assert_agrees
+from tests.simulation.jobs import job_of
 from tests.simulation.learners import Fixed, Thompson, Unfusable
 
 LINEAR = nsb.scenarios.abrupt(600, arms=7, dim=3)
@@ -51,7 +51,10 @@ def test_one_round_from_the_same_state_agrees_to_rounding(runs):
     learner, env = jax.tree.map(jnp.asarray, (learner, env))
 
     def one_round(seed, state):
-        return play(learner, env, seed, jnp.int32(599), env.init(jax.random.key(seed)), state)
+        t = jnp.int32(599)
+        offered = offer(env, seed, t, env.init(jax.random.key(seed)))
+        played, world = play(learner, env, seed, t, offered, state)
+        return world, played._replace(learner=None, env=None, actions=None)
 
     assert_agrees(one_round, np.arange(256, dtype="u4"), fused.states, tolerance=2e-4)
 
@@ -123,7 +126,7 @@ def test_memory_does_not_grow_with_the_horizon(engine):
     def bytes_used(horizon):
         learner, env = nsb.WindowUCB(50, noise_std=0.3), nsb.scenarios.gradual(horizon)
         if engine == "fused":
-            job = Job.of(*in_working_precision((learner, env)), 200, frozenset())
+            job = job_of(learner, env)
             return engines.kernel_of(job, jax.devices()[0]).plan.scratch.size
         run = jax.jit(lambda: nsb.simulate(learner, env, seeds=8, engine="scan").regret)
         return run.lower().compile().memory_analysis().temp_size_in_bytes
@@ -135,7 +138,7 @@ def test_memory_does_not_grow_with_the_horizon(engine):
 def test_a_rounds_work_does_not_grow_with_the_window(kind):
     def operations(window):
         env = nsb.scenarios.gradual(10**6, link="logistic")
-        job = Job.of(*in_working_precision((kind.tuned(env, window=window), env)), 200, frozenset())
+        job = job_of(kind.tuned(env, window=window), env)
         return census(engines.kernel_of(job, jax.devices()[0]).plan).total()
 
     assert operations(5000) < 1.05 * operations(500)

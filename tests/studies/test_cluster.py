@@ -1,6 +1,7 @@
 import dataclasses
 import os
 import shutil
+import types
 
 import equinox as eqx
 import jax
@@ -114,14 +115,15 @@ def test_workers_trace_anew_in_each_run_and_once_in_a_run(tmp_path, client, no_f
             return actions.features[int(arm.read_text())], state
 
     def log_jobs():
-        from nsbjax.studies.execution import parts, programs
+        from nsbjax.simulation.job import Job
+        from nsbjax.studies.execution import parts
 
         def job_of(*arguments):
             with log.open("a") as file:
                 print(os.getpid(), file=file)
-            return programs.job_of(*arguments)
+            return Job.of(*arguments)
 
-        parts.job_of = job_of
+        parts.Job = types.SimpleNamespace(of=job_of)
 
     client.run(log_jobs)
     scenario = {"use": "stationary", "horizon": 10, "arms": 3}

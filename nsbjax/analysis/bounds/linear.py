@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from nsbjax.core.environment import Environment, declared
+from nsbjax.core.declared import Declared
+from nsbjax.core.environment import Environment
 from nsbjax.core.host import on_host
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, Range, require, whole_numbers
+from nsbjax.core.settings import is_known
 from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import RestartUCB
-from nsbjax.learners.linear.tuning import Rule, require_rule
+from nsbjax.learners.linear.tuning import MemoryRule, Rule
 
 __all__ = [
     "corrected_rate",
@@ -86,7 +88,7 @@ def parameter_free_rate(horizon: Any, dim: Any, path_length: Any, rule: Rule = "
     As printed, the floor is T^(1/4)/√d. Corrected, it is d^(−3/2), below which the best epoch is
     longer than a block. Both make the rate at least √d·T^(3/4).
     """
-    require_rule(rule)
+    MemoryRule(rule)
     t, d, p = _sizes(horizon, dim, path_length)
     if rule == "original":
         return minimax_rate(t, d, np.maximum(p, t**0.25 / np.sqrt(d)))
@@ -96,7 +98,7 @@ def parameter_free_rate(horizon: Any, dim: Any, path_length: Any, rule: Rule = "
 def _over_epochs(kind: Any, learner: Any, env: Environment, rounds: Any, rule: Rule) -> Any:
     if not isinstance(learner, kind):
         raise ValueError(f"learner must be a {kind.__name__}; got {type(learner).__name__}")
-    per_length, per_epoch = _epoch_terms(learner, declared(env, "dim"), rule)
+    per_length, per_epoch = _epoch_terms(learner, Declared(env).dim, rule)
     played = _numbers(
         "rounds", env.horizon if rounds is None else rounds, whole_numbers(0, env.horizon)
     )
@@ -105,12 +107,14 @@ def _over_epochs(kind: Any, learner: Any, env: Environment, rounds: Any, rule: R
 
 def _epoch_terms(learner: Any, dim: int, rule: Rule) -> tuple[float, float]:
     """An epoch's cost for each unit of path length, and its cost without drift."""
-    require_rule(rule)
+    MemoryRule(rule)
     if not isinstance(learner, RestartUCB | RestartGLB):
         raise ValueError(
             f"learner must be a RestartUCB or a RestartGLB; got {type(learner).__name__}"
         )
-    epoch, reg, norm = (declared(learner, name) for name in ("epoch", "reg", "arm_norm"))
+    if not is_known(learner):
+        raise ValueError("learner must be one with known values, not a grid or a traced one")
+    epoch, reg, norm = learner.epoch, learner.reg, learner.arm_norm
     c, k = on_host(learner.slope_range) if isinstance(learner, RestartGLB) else (1.0, 1.0)
     volume = dim * math.log1p(epoch * norm**2 / (reg * dim))
     noise = learner.noise_std * math.sqrt(volume - 2 * math.log(learner.delta))
@@ -122,7 +126,7 @@ def _epoch_terms(learner: Any, dim: int, rule: Rule) -> tuple[float, float]:
 def _moved(env: Any, rounds: np.ndarray) -> Any:
     """The path length within so many rounds; without a path to measure, the whole horizon's."""
     if not hasattr(env, "path") or np.all(rounds == env.horizon):
-        return declared(env, "path_length") * (rounds > 0)
+        return Declared(env).path_length * (rounds > 0)
     starts, points = env.path.pieces(env.horizon)
     moved = np.cumsum(np.append([0, 0], np.linalg.norm(np.diff(points, axis=0), axis=1)))
     return moved[np.searchsorted(starts, rounds)]

@@ -14,12 +14,15 @@ from nsbjax.analysis.metrics.bracket import Bracket
 from nsbjax.analysis.metrics.convex import ConvexComparators
 from nsbjax.analysis.metrics.pieces import Pieces
 from nsbjax.core.actions import Arms, ConvexSet
-from nsbjax.core.environment import Environment
+from nsbjax.core.environment import Environment, reacts
 from nsbjax.core.settings import is_known, validate
 from nsbjax.core.tracing import traced
 from nsbjax.environments import LinearBandit, LinearLossBandit
+from nsbjax.environments.convex.custom import ConvexWorld
+from nsbjax.environments.linear.bandit import LinearWorld
+from nsbjax.environments.paths.base import Position
 from nsbjax.simulation.job import in_working_precision
-from nsbjax.simulation.round import Stream, round_key
+from nsbjax.simulation.round import first_world, offer
 
 _MAX_NUMBERS = 5 * 10**7  # Kept of all the rounds together.
 
@@ -50,9 +53,14 @@ class Worlds:
             raise TypeError(f"env must be an nsbjax.Environment; got {reprlib.repr(env)}")
         if not is_known(env):
             raise ValueError("env must be one environment with known values, not a grid or traced")
+        if reacts(env):
+            raise ValueError(
+                f"env must not react to actions, as this {type(env).__name__} does: a comparator "
+                "would have met another world. simulate's own regret still applies"
+            )
         validate(env)
         self.env, self._rounded = env, in_working_precision(env)
-        self._actions = jax.eval_shape(lambda: env.actions(_start(self._rounded, jnp.uint32(0))))
+        self._actions = jax.eval_shape(lambda: _first_actions(self._rounded, jnp.uint32(0)))
 
     @functools.cached_property
     def differs_by_seed(self) -> bool:
@@ -79,7 +87,7 @@ class Worlds:
                 f"an action; this {type(env).__name__}'s changes. dynamic_regret still applies"
             )
         if isinstance(self._actions, Arms):
-            arms: Any = env.actions(_first(self._rounded, np.uint32(seed)))
+            arms: Any = _first_actions(self._rounded, jnp.uint32(seed))
             offered = np.asarray(arms.on_offer(jnp.ones(len(arms.features), bool), False))
             losses, least = kept
             return ArmComparators(np.asarray(arms.features)[offered], losses[:, offered], least)
@@ -89,7 +97,7 @@ class Worlds:
                     "env's loss must be convex on a ball, which needs link='identity'. "
                     "dynamic_regret still applies"
                 )
-            ball: Any = env.actions(_first(env, np.uint32(seed)))
+            ball: Any = env.actions(first_world(env, jnp.uint32(seed)))
             env, kept = LinearLossBandit(env.horizon, env.path, 0.0, ball), kept.theta
         return ConvexComparators(Pieces(env, kept))
 
@@ -108,33 +116,30 @@ class Worlds:
         return jax.device_get(rounds(self._rounded, np.uint32(seed)))
 
 
-def _start(env: Environment, seed: Any) -> Any:
-    return env.init(round_key(jnp.asarray(seed), 0, Stream.START))
-
-
-def _first(env: Environment, seed: Any) -> Any:
-    return env.advance(
-        round_key(jnp.asarray(seed), 0, Stream.DRIFT), _start(env, seed), jnp.int32(0)
-    )
+def _first_actions(env: Environment, seed: Any) -> Any:
+    return offer(env, seed, jnp.int32(0), first_world(env, seed))[1]
 
 
 def _rounds(env: Environment, seed: Any, keep: Keep) -> tuple[Any, jax.Array]:
     """What `keep` takes from each round, and whether the action set ever changes."""
-    first = jax.tree.leaves(env.actions(_first(env, seed)))
+    first = jax.tree.leaves(_first_actions(env, seed))
 
     def step(now: tuple[Any, jax.Array], t: jax.Array) -> tuple[tuple[Any, jax.Array], Any]:
-        world, changed = env.advance(round_key(seed, t, Stream.DRIFT), now[0], t), now[1]
-        for was, leaf in zip(first, jax.tree.leaves(env.actions(world)), strict=True):
+        (world, actions), changed = offer(env, seed, t, now[0]), now[1]
+        for was, leaf in zip(first, jax.tree.leaves(actions), strict=True):
             changed |= ~jnp.allclose(leaf, was, rtol=1e-6, atol=0)
         return (world, changed), keep(env, world)
 
     rounds = jnp.arange(env.horizon, dtype=jnp.int32)
-    (_, changed), kept = jax.lax.scan(step, (_start(env, seed), jnp.bool(False)), rounds)
+    (_, changed), kept = jax.lax.scan(step, (first_world(env, seed), jnp.bool(False)), rounds)
     return kept, changed
 
 
 def _world(env: Environment, world: Any) -> Any:
-    return world
+    """Without what only its path needs, which would make a still loss seem to change."""
+    if isinstance(world, Position):
+        return world.theta
+    return world._replace(hidden=()) if isinstance(world, ConvexWorld | LinearWorld) else world
 
 
 def _arm_losses(env: Environment, world: Any) -> tuple[jax.Array, jax.Array]:

@@ -7,7 +7,7 @@ function reads. Here users' code is traced again at each call, and known by what
 from nsbjax.core.tracing.overflow import OVERFLOW_ADVICE, has_overflowed, risky_lines
 from nsbjax.core.tracing.ownership import in_package, is_ours
 from nsbjax.core.tracing.purity import ImpureError
-from nsbjax.core.tracing.stepping import steppable
+from nsbjax.core.tracing.stepping import is_outside_jit, steppable
 from nsbjax.core.tracing.traces import Trace, traced
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "has_overflowed",
     "in_package",
     "is_ours",
+    "is_outside_jit",
     "risky_lines",
     "steppable",
     "traced",

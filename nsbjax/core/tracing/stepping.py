@@ -16,6 +16,10 @@ Method = TypeVar("Method", bound=Callable)
 _OUTSIDE_JIT = get_opaque_trace_state()
 
 
+def is_outside_jit() -> bool:
+    return get_opaque_trace_state() == _OUTSIDE_JIT
+
+
 def steppable(method: Method) -> Method:
     """Left to itself, JAX would compile each `cond` and `scan` in `method` again at every call.
 
@@ -28,7 +32,7 @@ def steppable(method: Method) -> Method:
 
     @functools.wraps(method)
     def step(*positional: Any, **named: Any) -> Any:
-        if get_opaque_trace_state() != _OUTSIDE_JIT or jax.config.values["jax_disable_jit"]:
+        if not is_outside_jit() or jax.config.values["jax_disable_jit"]:
             return call(positional, named)
         if not is_ours((positional, named)):
             with jax.disable_jit():

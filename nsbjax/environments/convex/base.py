@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.environments.convex.extremes import largest_change
+from nsbjax.core.errors import SettingError
+from nsbjax.environments.convex.extremes import largest, largest_change
 from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.paths import Path
+from nsbjax.environments.paths.per_seed import PerSeedPath
 from nsbjax.numerics.batches import map_rows
 
 
@@ -39,9 +41,10 @@ class ConvexDrift(Drifting):
     def check(self) -> None:
         super().check()
         if not isinstance(self.domain, ConvexSet):
-            raise ValueError(
+            raise SettingError(
                 f"{type(self).__name__}: domain must be a Ball or a Box; "
-                f"got {type(self.domain).__name__}"
+                f"got {type(self.domain).__name__}",
+                "domain",
             )
 
     def actions(self, world: Any) -> ConvexSet:
@@ -60,12 +63,24 @@ class ConvexDrift(Drifting):
         return self.optimum
 
     @property
+    def _listable_path(self) -> Path:
+        return self.path.example(self.horizon) if isinstance(self.path, PerSeedPath) else self.path
+
+    @property
+    def lipschitz(self) -> float:
+        """L, the steepest slope that a search finds, at the path's extreme points."""
+        return float(map_rows(_steepest, self, self.path.extremes(self.horizon)).max())
+
+    @property
     def variation(self) -> float:
         """Δ = Σ_t max_x |f_t(x) − f_{t−1}(x)|.
 
         Each maximum comes from a search (`extremes`). That is exact for quadratic, linear and
         logistic losses, and for absolute ones centred in the domain; for others it may fall short.
+        With a path for each seed, it is that of one draw.
         """
+        if self.path.per_seed:
+            return self._with(path=self._listable_path).variation
         optimum, total = self.optimum, 0.0
         for starts, thetas in self.path.piece_blocks(self.horizon):
             if len(starts) > 1:
@@ -73,6 +88,14 @@ class ConvexDrift(Drifting):
                 hints = np.stack([best[:-1], best[1:]], axis=1)
                 total += map_rows(_change, self, thetas[:-1], thetas[1:], hints).sum()
         return float(total)
+
+
+def _steepest(env: ConvexDrift, theta: jax.Array) -> jax.Array:
+    def squared_slope(x: jax.Array) -> jax.Array:
+        slope = jax.grad(lambda x: jnp.asarray(env.loss_at(x, theta), float))(x)
+        return jnp.nan_to_num(jnp.sum(slope**2))
+
+    return jnp.sqrt(largest(squared_slope, env.domain, jnp.asarray(env.domain.centre)[None]))
 
 
 def _change(env: ConvexDrift, before: jax.Array, after: jax.Array, hints: jax.Array) -> jax.Array:

@@ -11,13 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, require
 from nsbjax.core.settings import Scalar, is_known, setting
 from nsbjax.core.tracing import is_ours, traced
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.convex.extremes import largest
 from nsbjax.environments.paths import Path, Piecewise, Trajectory
-from nsbjax.environments.paths.base import MAX_NUMBERS
+from nsbjax.environments.paths.base import MAX_NUMBERS, Position
 from nsbjax.environments.paths.mapped import Mapped
 from nsbjax.numerics import minimum
 from nsbjax.numerics.batches import map_rows
@@ -31,6 +32,7 @@ _SLACK = 1e-4  # By this share of `loss_bound`, rounding may beat a minimiser.
 class ConvexWorld(NamedTuple):
     theta: jax.Array
     best: jax.Array
+    hidden: Any = ()  # The path's.
 
 
 class ConvexBandit(ConvexDrift):
@@ -68,10 +70,17 @@ class ConvexBandit(ConvexDrift):
     _worked_out: ClassVar[tuple[str, ...]] = ("noise_std", "loss_bound")
 
     def __post_init__(self) -> None:
-        require("ConvexBandit: horizon", self.horizon, HORIZON)
+        require("horizon", self.horizon, HORIZON, owner="ConvexBandit")
         self.horizon, self._searched_code = int(self.horizon), None
         self.check()
-        if not is_known((self.path, self.domain, self.minimiser)):
+        if self.path.per_seed:
+            if not callable(self.minimiser) or self.loss_bound is None:
+                raise SettingError(
+                    "ConvexBandit: minimiser must be a function of θ, and loss_bound must be "
+                    "given, where each seed has its own path",
+                    "minimiser",
+                )
+        elif not is_known((self.path, self.domain, self.minimiser)):
             if self.minimiser is None or self.loss_bound is None:
                 raise ValueError(
                     "ConvexBandit: with a traced or swept path or domain, give minimiser and "
@@ -120,11 +129,13 @@ class ConvexBandit(ConvexDrift):
         super().check()
         x, theta = (jax.ShapeDtypeStruct((dim,), "f4") for dim in (self.dim, self.path.dim))
         if not callable(self.loss):
-            raise ValueError(
-                f"ConvexBandit: loss must be a function; got {reprlib.repr(self.loss)}"
+            raise SettingError(
+                f"ConvexBandit: loss must be a function; got {reprlib.repr(self.loss)}", "loss"
             )
         if (shape := jax.eval_shape(lambda *a: jnp.asarray(self.loss(*a)), x, theta).shape) != ():
-            raise ValueError(f"ConvexBandit: loss must return one number; got shape {shape}")
+            raise SettingError(
+                f"ConvexBandit: loss must return one number; got shape {shape}", "loss"
+            )
         if self.minimiser is None:
             return
         if isinstance(self.minimiser, Path):
@@ -133,13 +144,25 @@ class ConvexBandit(ConvexDrift):
         elif callable(self.minimiser):
             shape = jax.eval_shape(functools.partial(_called, self.minimiser), theta).shape
         else:
-            raise ValueError(
+            raise SettingError(
                 "ConvexBandit: minimiser must be a function of θ, or a Path such as "
-                f"Trajectory(points); got {reprlib.repr(self.minimiser)}"
+                f"Trajectory(points); got {reprlib.repr(self.minimiser)}",
+                "minimiser",
             )
         if shape != x.shape:
-            raise ValueError(f"ConvexBandit: minimiser must give shape {x.shape}; got {shape}")
+            raise SettingError(
+                f"ConvexBandit: minimiser must give shape {x.shape}; got {shape}", "minimiser"
+            )
         self._require_same_code()
+
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        if name.startswith(("path.", "domain.")) and not callable(self.minimiser):
+            raise SettingError(
+                f"ConvexBandit: minimiser must be a function of θ for a grid to vary {name}, since "
+                "any other holds only for this path and domain",
+                "minimiser",
+            )
+        return super()._field_for(name, values)
 
     def loss_at(self, x: jax.Array, theta: jax.Array) -> jax.Array:
         return jnp.asarray(self.loss(x, theta), float)
@@ -152,13 +175,13 @@ class ConvexBandit(ConvexDrift):
         self._require_same_code()
         if isinstance(self.minimiser, Path):
             return self.minimiser
-        return Mapped(self.path, _called, self.minimiser, self.dim)
+        return Mapped(self._listable_path, _called, self.minimiser, self.dim)
 
     def init(self, key: jax.Array) -> ConvexWorld:
-        return self._world(jnp.int32(0))
+        return self._world(self.path.first_position(key), jnp.int32(0))
 
     def advance(self, key: jax.Array, world: ConvexWorld, t: jax.Array) -> ConvexWorld:
-        return self._world(t)
+        return self._world(self.path.next_position(key, world, t), t)
 
     def mean_reward(self, world: ConvexWorld, x: jax.Array) -> jax.Array:
         return -self.loss_at(x, world.theta)
@@ -167,12 +190,10 @@ class ConvexBandit(ConvexDrift):
         excess = self.loss_at(x, world.theta) - self.loss_at(world.best, world.theta)
         return jnp.where(excess < -_SLACK * self.loss_bound, jnp.nan, jnp.maximum(excess, 0))
 
-    def _world(self, t: jax.Array) -> ConvexWorld:
-        theta = self.path.at(t)
-        is_path = isinstance(self.minimiser, Path)
-        return ConvexWorld(
-            theta, self.minimiser.at(t) if is_path else _called(self.minimiser, theta)
-        )
+    def _world(self, position: Position, t: jax.Array) -> ConvexWorld:
+        (theta, hidden), minimiser = position, self.minimiser
+        best = minimiser.at(t) if isinstance(minimiser, Path) else _called(minimiser, theta)
+        return ConvexWorld(theta, best, hidden)
 
 
 class _Problem(NamedTuple):

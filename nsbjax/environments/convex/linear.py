@@ -1,7 +1,6 @@
 """Linear losses on a convex set."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Box
@@ -35,5 +34,5 @@ class LinearLossBandit(Averageable):
     def best(self, world: jax.Array) -> jax.Array:
         return farthest_along(self.domain, world)
 
-    def regret(self, world: jax.Array, x: jax.Array) -> jax.Array:
-        return jnp.maximum(self.height(x - self.best(world), world), 0)
+    def _excess(self, x: jax.Array, centre: jax.Array) -> jax.Array:
+        return self.height(x - self.best(centre), centre)

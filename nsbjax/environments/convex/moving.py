@@ -1,24 +1,30 @@
 """A loss of one shape, whose lowest point follows a path."""
 
 import abc
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Box
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import FINITE
 from nsbjax.core.settings import Scalar, is_known, setting
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.paths import Path
+from nsbjax.environments.paths.base import Position
 from nsbjax.environments.paths.mapped import Mapped
+from nsbjax.environments.paths.per_seed import PerSeedPath
 from nsbjax.numerics.batches import map_rows
 
 
 class MovingOptimum(ConvexDrift):
     """The loss is low + height(x, c_t), where c_t follows `path` and is the whole world.
 
-    Where c_t is outside the domain, regret is against the best point inside.
+    With a path for each seed, the world is a pair whose `theta` is c_t. Where c_t is outside the
+    domain, regret is against the best point inside.
     """
 
     low: Scalar = setting(FINITE, default=0.0, kw_only=True)
@@ -40,18 +46,20 @@ class MovingOptimum(ConvexDrift):
         super().check()
         name = type(self).__name__
         if self.domain.dim != self.path.dim:
-            raise ValueError(
+            raise SettingError(
                 f"{name}: domain and path must have the same dimension; "
-                f"got {self.domain.dim} and {self.path.dim}"
+                f"got {self.domain.dim} and {self.path.dim}",
+                "domain",
             )
         if not is_known(self):
             return  # `regret` checks what the host cannot.
         if not (isinstance(self.domain, Box) or self.is_round):
             farthest = np.linalg.norm(self.path.extremes(self.horizon), axis=1).max()
             if farthest > self.domain.inradius * (1 + 1e-5):
-                raise ValueError(
+                raise SettingError(
                     f"{name}: path must stay in the ball, of radius {self.domain.inradius:g}, for "
-                    f"this loss; it reaches {farthest:g}. Use a Box, or a ConvexBandit"
+                    f"this loss; it reaches {farthest:g}. Use a Box, or a ConvexBandit",
+                    "path",
                 )
 
     def loss_at(self, x: jax.Array, theta: jax.Array) -> jax.Array:
@@ -67,28 +75,41 @@ class MovingOptimum(ConvexDrift):
     def optimum(self) -> Path:
         # The extremes show whether a path leaves a ball or a box, and so moves under projection.
         projects, path = type(self).best is MovingOptimum.best, self.path
-        blocks = [path.extremes(self.horizon)] if projects else path.outline_blocks(self.horizon)
+        blocks = [path.extremes(self.horizon)] if projects else self._outline_blocks()
         if all(np.allclose(map_rows(_best, self, c), c, rtol=1e-12, atol=0) for c in blocks):
             return path
-        return Mapped(path, _best, self, self.dim)
+        return Mapped(self._listable_path, _best, self, self.dim)
 
     @property
     def loss_bound(self) -> float:
         """A bound on the size of the loss, over the domain and the horizon."""
-        ranges = map(self.height_range, self.path.outline_blocks(self.horizon))
+        ranges = map(self.height_range, self._outline_blocks())
         return float(max(abs(self.low + height) for heights in ranges for height in heights))
 
-    def init(self, key: jax.Array) -> jax.Array:
-        return self.path.at(jnp.int32(0))
+    def _outline_blocks(self) -> Iterator[np.ndarray]:
+        yield from self.path.outline_blocks(self.horizon)
+        if isinstance(self.path, PerSeedPath) and isinstance(self.domain, Box):
+            low, high = np.asarray(self.domain.low), np.asarray(self.domain.high)
+            corner = np.where(abs(low) > abs(high), low, high)  # The path may go in any direction.
+            yield self.path.reach * np.outer([1, -1], corner / np.linalg.norm(corner))
 
-    def advance(self, key: jax.Array, world: jax.Array, t: jax.Array) -> jax.Array:
-        return self.path.at(t)
+    def init(self, key: jax.Array) -> Any:
+        return self._world(self.path.first_position(key))
 
-    def mean_reward(self, world: jax.Array, x: jax.Array) -> jax.Array:
-        return -self.loss_at(x, world)
+    def advance(self, key: jax.Array, world: Any, t: jax.Array) -> Any:
+        return self._world(self.path.next_position(key, world, t))
 
-    def regret(self, world: jax.Array, x: jax.Array) -> jax.Array:
-        return jnp.maximum(self.height(x, world) - self.height(self.best(world), world), 0)
+    def _world(self, position: Position) -> Any:
+        return position if self.path.per_seed else position.theta
+
+    def mean_reward(self, world: Any, x: jax.Array) -> jax.Array:
+        return -self.loss_at(x, _centre(world))
+
+    def regret(self, world: Any, x: jax.Array) -> jax.Array:
+        return jnp.maximum(self._excess(x, _centre(world)), 0)
+
+    def _excess(self, x: jax.Array, centre: jax.Array) -> jax.Array:
+        return self.height(x, centre) - self.height(self.best(centre), centre)
 
 
 class Averageable(MovingOptimum):
@@ -104,6 +125,10 @@ class Averageable(MovingOptimum):
     def centre_of(self, statistic: jax.Array) -> jax.Array:
         """The inverse of `statistic`."""
         return statistic
+
+
+def _centre(world: Any) -> jax.Array:
+    return world.theta if isinstance(world, Position) else world
 
 
 def _best(env: MovingOptimum, centre: jax.Array) -> jax.Array:

@@ -41,10 +41,10 @@ class QuadraticBandit(Averageable):
     def height_range(self, centres: np.ndarray) -> tuple[float, float]:
         return 0, self._scale * self.domain.reach(centres).max() ** 2
 
-    def regret(self, world: jax.Array, x: jax.Array) -> jax.Array:
-        best = self.best(world)
+    def _excess(self, x: jax.Array, centre: jax.Array) -> jax.Array:
+        best = self.best(centre)
         # (x − c)² − (best − c)², factored so that nothing large cancels.
-        return jnp.maximum(dot(self._weights * (x - best), (x - world) + (best - world)), 0)
+        return dot(self._weights * (x - best), (x - centre) + (best - centre))
 
     @property
     def _scale(self) -> Scalar:

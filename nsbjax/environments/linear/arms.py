@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms, Ball, as_mask
+from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, POSITIVE, as_numbers, finite, is_traced, require
 from nsbjax.core.settings import Scalar, Settings, as_array, plain, setting
 from nsbjax.core.vectors import squared_norm
@@ -61,7 +63,7 @@ class RandomArms(ArmSource):
         return unit_vectors(key, drawn.shape) if self.redraw else drawn
 
     def actions(self, drawn: jax.Array) -> Arms:
-        return Arms(drawn)
+        return Arms(drawn, fixed=self.fixed)
 
     @property
     def arm_norm(self) -> float:
@@ -82,8 +84,9 @@ class FixedArms(ArmSource):
 
     def check(self) -> None:
         if not isinstance(self.offered, Arms | Ball):
-            raise ValueError(
-                f"FixedArms: offered must be Arms or a Ball; got {type(self.offered).__name__}"
+            raise SettingError(
+                f"FixedArms: offered must be Arms or a Ball; got {type(self.offered).__name__}",
+                "offered",
             )
 
     def check_problem(self, dim: int, horizon: int) -> None:
@@ -93,12 +96,15 @@ class FixedArms(ArmSource):
         return ()
 
     def actions(self, drawn: tuple[()]) -> ActionSet:
-        return self.offered
+        return self.offered._with(fixed=True)
 
     @property
     def arm_norm(self) -> Scalar:
         if isinstance(self.offered, Ball):
             return plain(self.offered.radius, POSITIVE)
+        if isinstance(self.offered, BlockArms):
+            context = self.offered.context
+            return 1.0 if context is None else largest_norm(context[None])
         return largest_norm(self.offered.features, self.offered.mask)
 
     @property
@@ -128,24 +134,28 @@ class ScheduledArms(ArmSource):
     def check(self) -> None:
         shape = self.features.shape
         if 0 in shape:
-            raise ValueError(f"ScheduledArms: features must not be empty; got shape {shape}")
+            raise SettingError(
+                f"ScheduledArms: features must not be empty; got shape {shape}", "features"
+            )
         if self.mask is None:
             return
         if self.mask.shape != shape[:2]:
-            raise ValueError(
-                f"ScheduledArms: mask must have shape {shape[:2]}; got {self.mask.shape}"
+            raise SettingError(
+                f"ScheduledArms: mask must have shape {shape[:2]}; got {self.mask.shape}", "mask"
             )
         if not is_traced(self.mask) and not (offered := np.asarray(self.mask).any(axis=1)).all():
-            raise ValueError(
+            raise SettingError(
                 "ScheduledArms: mask must leave an arm on offer in every round; "
-                f"round {np.argmin(offered)} has none"
+                f"round {np.argmin(offered)} has none",
+                "mask",
             )
 
     def check_problem(self, dim: int, horizon: int) -> None:
         _require_dim(self.features.shape[2], dim)
         if len(self.features) < horizon:
-            raise ValueError(
-                f"LinearBandit: arms must cover all {horizon:,} rounds; got {len(self.features):,}"
+            raise SettingError(
+                f"LinearBandit: arms must cover all {horizon:,} rounds; got {len(self.features):,}",
+                "arms",
             )
 
     def init(self, key: jax.Array, dim: int) -> jax.Array:
@@ -174,15 +184,17 @@ def largest_norm(rows: Any, mask: Any = None) -> Scalar:
 def source_of(arms: Any, redraw: bool | None, dim: int) -> ArmSource:
     """What `LinearBandit` makes of its arguments `arms` and `redraw`."""
     if not isinstance(redraw, bool | np.bool_ | None):
-        raise ValueError(f"LinearBandit: redraw must be True or False; got {redraw!r}")
+        raise SettingError(f"LinearBandit: redraw must be True or False; got {redraw!r}", "redraw")
     source = _given(arms, dim)
     if source is None:
-        require("LinearBandit: arms", arms, COUNT)
+        require("arms", arms, COUNT, owner="LinearBandit")
         return RandomArms(arms, bool(redraw))
     if isinstance(source, RandomArms) and redraw is not None:
         return RandomArms(source.count, bool(redraw))
     if redraw:
-        raise ValueError("LinearBandit: redraw needs a number of arms to draw, not given arms")
+        raise SettingError(
+            "LinearBandit: redraw needs a number of arms to draw, not given arms", "redraw"
+        )
     return source
 
 
@@ -193,17 +205,23 @@ def _given(arms: Any, dim: int) -> ArmSource | None:
     if isinstance(arms, Arms | Ball):
         return FixedArms(arms)
     if isinstance(arms, str) and arms in ("one-hot", "ball"):
-        return FixedArms(Ball(dim) if arms == "ball" else Arms(np.eye(dim)))
+        return FixedArms(Ball(dim) if arms == "ball" else BlockArms(dim))
     array = as_array(arms) if is_traced(arms) else as_numbers(arms)
     if array is None or array.ndim not in (0, 2, 3):
         got = repr(arms) if isinstance(arms, str) else type(arms).__name__
-        raise ValueError(
+        raise SettingError(
             "LinearBandit: arms must be a number of arms, 'one-hot', 'ball', an array of shape "
-            f"[K, d] or [T, K, d], Arms, a Ball or an ArmSource; got {got}"
+            f"[K, d] or [T, K, d], Arms, a Ball or an ArmSource; got {got}",
+            "arms",
         )
     if not array.ndim:
         return None
-    return FixedArms(Arms(array)) if array.ndim == 2 else ScheduledArms(array)
+    if array.ndim == 3:
+        return ScheduledArms(array)
+    square = not is_traced(array) and array.shape == (dim, dim)
+    return FixedArms(
+        BlockArms(dim) if square and np.array_equal(array, np.eye(dim)) else Arms(array)
+    )
 
 
 def _either_way(thetas: np.ndarray, arm_norm: float) -> tuple[float, float]:
@@ -213,6 +231,7 @@ def _either_way(thetas: np.ndarray, arm_norm: float) -> tuple[float, float]:
 
 def _require_dim(found: int, dim: int) -> None:
     if found != dim:
-        raise ValueError(
-            f"LinearBandit: arms and path must have the same dimension; got {found} and {dim}"
+        raise SettingError(
+            f"LinearBandit: arms and path must have the same dimension; got {found} and {dim}",
+            "arms",
         )

@@ -19,6 +19,7 @@ from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.linear.arms import largest_norm, source_of
 from nsbjax.environments.noise import Gaussian, Noise, noise_of
+from nsbjax.environments.paths.per_seed import PerSeedPath
 
 _BLOCK = 4096  # The rounds of a traced path that are held at once.
 
@@ -26,6 +27,7 @@ _BLOCK = 4096  # The rounds of a traced path that are held at once.
 class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
+    hidden: Any = ()  # The path's.
 
 
 class _Redraws:
@@ -63,7 +65,7 @@ class LinearBandit(Drifting):
     link: LinkLike = eqx.field(default="identity", static=True, kw_only=True)
 
     def __post_init__(self, redraw: bool | None) -> None:
-        require("LinearBandit: horizon", self.horizon, HORIZON)
+        require("horizon", self.horizon, HORIZON, owner="LinearBandit")
         self.horizon = int(self.horizon)
         if self.noise is None:
             self.noise = noise_of(self.link) if self.noise_std is None else Gaussian()
@@ -83,6 +85,8 @@ class LinearBandit(Drifting):
     @property
     def theta_norm(self) -> Scalar:
         """S, the largest ‖θ_t‖."""
+        if isinstance(self.path, PerSeedPath):
+            return self.path.reach
         if self._path_is_traced:
             return self._greatest_on_traced_path(largest_norm)
         return largest_norm(self.path.extremes(self.horizon))
@@ -99,6 +103,8 @@ class LinearBandit(Drifting):
     @property
     def reward_bound(self) -> Scalar:
         """A bound on the size of a mean reward."""
+        if self.path.per_seed:
+            return self._largest_mean(self._score_range())
         if self._path_is_traced:
             return self._greatest_on_traced_path(self._largest_reward)
         largest = list(map(self._largest_reward, self.path.outline_blocks(self.horizon)))
@@ -122,7 +128,9 @@ class LinearBandit(Drifting):
 
     def _largest_reward(self, thetas: Any) -> Scalar:
         reach = self.arm_norm * largest_norm(thetas)
-        scores = self.arms.score_range(thetas) or (-reach, reach)
+        return self._largest_mean(self.arms.score_range(thetas) or (-reach, reach))
+
+    def _largest_mean(self, scores: Any) -> Scalar:
         if is_traced(scores):
             return abs(link_of(self.link).mean(jnp.asarray(scores))).max()
         return float(abs(on_host(link_of(self.link).mean, scores)).max())
@@ -139,6 +147,8 @@ class LinearBandit(Drifting):
         return self.path.mean_point(self.horizon)
 
     def _score_range(self) -> tuple[float, float] | None:
+        if self.path.per_seed:
+            return -self.arm_norm * self.theta_norm, self.arm_norm * self.theta_norm
         ranges = []
         for thetas in self.path.outline_blocks(self.horizon):
             if (scores := self.arms.score_range(thetas)) is None:
@@ -147,10 +157,11 @@ class LinearBandit(Drifting):
         return float(np.min(ranges)), float(np.max(ranges))
 
     def init(self, key: jax.Array) -> LinearWorld:
-        return LinearWorld(self.arms.init(key, self.dim), self.path.at(jnp.int32(0)))
+        return LinearWorld(self.arms.init(key, self.dim), *self.path.first_position(key))
 
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
-        return LinearWorld(self.arms.advance(key, world.drawn, t), self.path.at(t))
+        drawn = self.arms.advance(key, world.drawn, t)
+        return LinearWorld(drawn, *self.path.next_position(key, world, t))
 
     def actions(self, world: LinearWorld) -> ActionSet:
         return self.arms.actions(world.drawn)

@@ -1,4 +1,4 @@
-"""How a parameter or an optimum moves. A path is the same for every seed of a simulation."""
+"""How a parameter or an optimum moves."""
 
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.drawn import (
@@ -9,10 +9,12 @@ from nsbjax.environments.paths.drawn import (
     random_walk,
 )
 from nsbjax.environments.paths.given import Formula, Trajectory
+from nsbjax.environments.paths.per_seed import Autoregressive
 from nsbjax.environments.paths.periodic import Rotation, Sinusoid
 from nsbjax.environments.paths.piecewise import Piecewise
 
 __all__ = [
+    "Autoregressive",
     "Formula",
     "Path",
     "Piecewise",

@@ -2,13 +2,14 @@
 
 import abc
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.settings import Settings
+from nsbjax.core.settings import Settings, modules_in
 from nsbjax.environments.paths.pieces import Pieces, merged
 from nsbjax.environments.paths.sampler import Sampler
 from nsbjax.environments.paths.survey import Survey, remembered, survey
@@ -17,8 +18,15 @@ MAX_NUMBERS = 10**8  # In a path's table, which is then 800 MB.
 _LONG = 10**7  # Numbers in a path whose survey is worth remembering.
 
 
+class Position(NamedTuple):
+    """Where a path is. An environment's world has these two fields, to carry it between rounds."""
+
+    theta: jax.Array  # [d]
+    hidden: Any = ()  # Whatever else a seed's own path must remember.
+
+
 class Path(Settings):
-    """A point of dimension `dim` for each round. All but `at` run on the host.
+    """A point of dimension `dim` for each round. What takes a horizon runs on the host.
 
     A subclass needs only `dim` and `at`. The rest is measured from the points of all the rounds,
     a block at a time, unless the subclass knows a formula.
@@ -32,9 +40,18 @@ class Path(Settings):
     else:
         dim: eqx.AbstractVar[int]
 
+    per_seed: ClassVar[bool] = False  # Whether each seed meets its own draw.
+    _drawn = False  # Whether it is one random draw, which all seeds share.
+
     @abc.abstractmethod
     def at(self, t: jax.Array) -> jax.Array:
         """The point in round `t`, an int32 counted from 0."""
+
+    def first_position(self, key: jax.Array) -> Position:
+        return Position(self.at(jnp.int32(0)))
+
+    def next_position(self, key: jax.Array, world: Any, t: jax.Array) -> Position:
+        return Position(self.at(t))
 
     def points(self, horizon: int) -> np.ndarray:
         """Every round's point, [horizon, d], in float64."""
@@ -103,3 +120,8 @@ class Path(Settings):
                 f"{type(self).__name__} has {self.piece_count(horizon):,} pieces within the "
                 f"horizon, and this needs a list of them, of at most {MAX_NUMBERS:,} numbers"
             )
+
+
+def shares_one_draw(env: Any) -> bool:
+    """Whether all seeds meet one draw of a random path, so an interval is for that draw alone."""
+    return any(isinstance(part, Path) and part._drawn for part in modules_in(env))

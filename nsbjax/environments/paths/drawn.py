@@ -1,14 +1,18 @@
 """Random paths built to a budget.
 
 Each is drawn once, on the host, from its own `seed`. So its budget is known exactly, and all
-the seeds of a simulation face the same drift.
+the seeds of a simulation face the same drift. With `per_seed=True`, each meets a draw of its own.
 """
+
+from typing import Any
 
 import numpy as np
 
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, require, whole_numbers
-from nsbjax.environments.paths.base import MAX_NUMBERS
+from nsbjax.environments.paths.base import MAX_NUMBERS, Path
 from nsbjax.environments.paths.given import Trajectory
+from nsbjax.environments.paths.per_seed_budgets import RandomCorners, RandomSteps, RandomSwitches
 from nsbjax.environments.paths.piecewise import Piecewise
 
 
@@ -37,7 +41,8 @@ def random_switches(
     length: float | None = None,
     radius: float = 1.0,
     seed: int = 0,
-) -> Piecewise:
+    per_seed: bool = False,
+) -> Path:
     """Exactly `switches` jumps on the sphere of the given radius, at irregular rounds.
 
     Each goes to a uniformly drawn point (in one dimension, to the other end). Given `length`,
@@ -47,6 +52,13 @@ def random_switches(
     >>> len(path.changes(1000)), round(path.length(1000), 9)
     (6, 4.5)
     """
+    if _is_per_seed(per_seed):
+        require("horizon", horizon, HORIZON)
+        require("switches", switches, whole_numbers(0, int(horizon) - 1))
+        jumps = (
+            None if length is None else _steps(int(switches) + 1, length, dim, radius, 0.0, seed)
+        )
+        return RandomSwitches(dim, radius, horizon, switches, jumps, seed=seed)
     change_points = irregular_change_points(horizon, switches, seed)
     pieces = len(change_points) + 1
     generator = _checked_generator(pieces, dim, radius, seed)
@@ -56,12 +68,18 @@ def random_switches(
         values = radius * (-1.0) ** np.arange(pieces)[:, None]
     else:
         values = radius * _directions(generator, pieces, int(dim))
-    return Piecewise(values, change_points)
+    return Piecewise(values, change_points, _drawn=True)
 
 
 def random_walk(
-    horizon: int, length: float, dim: int = 2, *, radius: float = 1.0, seed: int = 0
-) -> Trajectory:
+    horizon: int,
+    length: float,
+    dim: int = 2,
+    *,
+    radius: float = 1.0,
+    seed: int = 0,
+    per_seed: bool = False,
+) -> Path:
     """A step of `length / (horizon − 1)` in a random direction in every round.
 
     It walks on the sphere of the given radius; in one dimension, between the sphere's two ends.
@@ -70,14 +88,18 @@ def random_walk(
     >>> round(random_walk(500, length=20.0).length(500), 9)
     20.0
     """
-    require("horizon", horizon, HORIZON)
-    generator = _checked_generator(horizon, dim, radius, seed)
-    return Trajectory(_equal_steps(generator, int(horizon), int(dim), length, radius))
+    return _in_every_round(horizon, length, dim, radius, 0.0, seed, per_seed)
 
 
 def random_tour(
-    horizon: int, length: float, dim: int = 2, *, radius: float = 1.0, seed: int = 0
-) -> Trajectory:
+    horizon: int,
+    length: float,
+    dim: int = 2,
+    *,
+    radius: float = 1.0,
+    seed: int = 0,
+    per_seed: bool = False,
+) -> Path:
     """Steady motion of the given length, which takes a new heading after each quarter turn.
 
     It moves on the sphere of the given radius; in one dimension, from end to end.
@@ -85,22 +107,62 @@ def random_tour(
     >>> round(random_tour(500, length=20.0, dim=1).length(500), 9)
     20.0
     """
-    require("horizon", horizon, HORIZON)
-    generator = _checked_generator(horizon, dim, radius, seed)
-    points = _equal_steps(generator, int(horizon), int(dim), length, radius, leg=np.pi / 2)
-    return Trajectory(points)
+    return _in_every_round(horizon, length, dim, radius, np.pi / 2, seed, per_seed)
 
 
 def random_corners(
-    horizon: int, block: int, dim: int = 2, size: float = 1.0, *, seed: int = 0
-) -> Piecewise:
+    horizon: int,
+    block: int,
+    dim: int = 2,
+    size: float = 1.0,
+    *,
+    seed: int = 0,
+    per_seed: bool = False,
+) -> Path:
     """A random corner of the cube {±`size`}^d for each `block` rounds, as in lower bounds."""
     require("horizon", horizon, HORIZON)
     require("block", block, COUNT)
     require("size", size, POSITIVE)
+    if _is_per_seed(per_seed):
+        return RandomCorners(dim, block, size, seed=seed)
     blocks = -(-int(horizon) // int(block))
     signs = _checked_generator(blocks, dim, size, seed).choice([-1, 1], (blocks, int(dim)))
-    return Piecewise(size * signs, block * np.arange(1, blocks))
+    return Piecewise(size * signs, block * np.arange(1, blocks), _drawn=True)
+
+
+def _is_per_seed(per_seed: Any) -> bool:
+    if not isinstance(per_seed, bool | np.bool_):
+        raise SettingError(f"per_seed must be True or False; got {per_seed!r}", "per_seed")
+    return bool(per_seed)
+
+
+def _in_every_round(
+    horizon: int, length: float, dim: int, radius: float, leg: float, seed: int, per_seed: bool
+) -> Path:
+    require("horizon", horizon, HORIZON)
+    if _is_per_seed(per_seed):
+        return _steps(int(horizon), length, dim, radius, leg, seed)
+    generator = _checked_generator(horizon, dim, radius, seed)
+    points = _equal_steps(generator, int(horizon), int(dim), length, radius, leg)
+    return Trajectory(points, _drawn=True)
+
+
+def _steps(
+    count: int, length: float, dim: int, radius: float, leg: float, seed: int
+) -> RandomSteps:
+    require("radius", radius, POSITIVE)
+    _require_length(length, count, radius)
+    return RandomSteps(dim, radius, min(length / max(count - 1, 1), 2 * radius), leg, seed=seed)
+
+
+def _require_length(length: float, count: int, radius: float) -> None:
+    require("length", length, NON_NEGATIVE)
+    if length > 2 * radius * (count - 1):
+        raise SettingError(
+            f"length must be at most {2 * radius * (count - 1):g}, which is {count - 1:,} steps "
+            f"across a sphere of radius {radius:g}; got {length:g}",
+            "length",
+        )
 
 
 def _generator(seed: int, stream: int = 0) -> np.random.Generator:
@@ -133,12 +195,7 @@ def _equal_steps(
     leg: float = 0.0,
 ) -> np.ndarray:
     """`count` points, `length` apart in all, that keep a heading for `leg` radians."""
-    require("length", length, NON_NEGATIVE)
-    if length > 2 * radius * (count - 1):
-        raise ValueError(
-            f"length must be at most {2 * radius * (count - 1):g}, which is {count - 1:,} steps "
-            f"across a sphere of radius {radius:g}; got {length:g}"
-        )
+    _require_length(length, count, radius)
     if length == 0:
         return np.repeat(radius * _directions(generator, 1, dim), count, axis=0)
     step = min(length / (radius * (count - 1)), 2.0)

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import finite
-from nsbjax.core.settings import is_sweep, setting
+from nsbjax.core.settings import bookkeeping, is_sweep, setting
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.pieces import Pieces, without_repeats
 
@@ -18,20 +19,23 @@ class Trajectory(Path):
     """`values[t]` in round t, for `values` [T, d]. All seeds share the one array."""
 
     values: Any = setting(finite("a [T, d] array of finite numbers", ndim=2))
+    _drawn: bool = bookkeeping(default=False, kw_only=True)
 
     def check(self) -> None:
         if is_sweep(self.values):
             raise ValueError("Trajectory: a grid cannot vary a path's values; loop over paths")
         if 0 in self.values.shape:
-            raise ValueError(
-                f"Trajectory: values must have a row and a column; got shape {self.values.shape}"
+            raise SettingError(
+                f"Trajectory: values must have a row and a column; got shape {self.values.shape}",
+                "values",
             )
 
     def check_horizon(self, horizon: int) -> None:
         if horizon > len(self.values):
-            raise ValueError(
+            raise SettingError(
                 f"Trajectory: values must have a row for each of the {horizon:,} rounds; "
-                f"got {len(self.values):,}"
+                f"got {len(self.values):,}",
+                "values",
             )
 
     @property
@@ -69,9 +73,13 @@ class Formula(Path):
 
     def check(self) -> None:
         if not callable(self.function):
-            raise ValueError(f"Formula: function must be callable; got {self.function!r}")
+            raise SettingError(
+                f"Formula: function must be callable; got {self.function!r}", "function"
+            )
         if len(self._shape) != 1 or not self.dim:
-            raise ValueError(f"Formula: function must return a vector; got shape {self._shape}")
+            raise SettingError(
+                f"Formula: function must return a vector; got shape {self._shape}", "function"
+            )
 
     @property
     def dim(self) -> int:

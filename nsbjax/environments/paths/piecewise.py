@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import ROUNDS, finite, is_traced
-from nsbjax.core.settings import is_sweep, setting
+from nsbjax.core.settings import bookkeeping, is_sweep, setting
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.pieces import Pieces, without_repeats
 from nsbjax.numerics.search import count_up_to
@@ -24,17 +25,22 @@ class Piecewise(Path):
 
     values: Any = setting(finite("a [pieces, d] array of finite numbers", ndim=2))
     change_points: Any = setting(ROUNDS, default=())
+    _drawn: bool = bookkeeping(default=False, kw_only=True)
 
     def check(self) -> None:
         if is_sweep(self.values) or is_sweep(self.change_points):
             raise ValueError("Piecewise: a grid cannot vary a path's pieces; loop over paths")
         if len(self.change_points) != len(self.values) - 1 or not self.dim:
-            raise ValueError(
+            raise SettingError(
                 "Piecewise: values must have a row for each piece, one more than change_points "
-                f"has entries; got shapes {self.values.shape} and {self.change_points.shape}"
+                f"has entries; got shapes {self.values.shape} and {self.change_points.shape}",
+                "values",
             )
         if not is_traced(self.change_points) and np.any(np.diff(self.change_points) < 0):
-            raise ValueError(f"Piecewise: change_points must be in order; got {self.change_points}")
+            raise SettingError(
+                f"Piecewise: change_points must be in order; got {self.change_points}",
+                "change_points",
+            )
 
     @property
     def dim(self) -> int:

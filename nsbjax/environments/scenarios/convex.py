@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nsbjax.core.actions import Ball
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, POSITIVE, Range, require, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.environments.convex import (
@@ -90,7 +91,7 @@ def drifting_convex(
     """
     horizon, dim = whole("horizon", horizon, HORIZON), dimension(dim, least=1)
     if loss not in list(_LOSSES):
-        raise ValueError(f"loss must be one of {', '.join(_LOSSES)}; got {loss!r}")
+        raise SettingError(f"loss must be one of {', '.join(_LOSSES)}; got {loss!r}", "loss")
     if path_length is not None and variation is not None:
         raise ValueError("give path_length or variation, not both: one sets the other")
     measure, budget = (
@@ -129,7 +130,7 @@ def _fitted(
         elif spent >= budget * (1 - 1e-7):
             return env
         elif length == longest:
-            raise ValueError(f"{measure} must be at most {spent:g} here; got {budget:g}")
+            raise SettingError(f"{measure} must be at most {spent:g} here; got {budget:g}", measure)
         else:
             short, within = length, env
         length = min(length * budget / spent, longest) if spent else (short + long) / 2
@@ -158,5 +159,7 @@ def hard_convex(
     require("noise_std", noise_std, POSITIVE)
     coins = np.random.default_rng(whole("seed", seed, whole_numbers(0, 2**32 - 1)))
     size = math.sqrt(min(noise_std * math.sqrt(segments / horizon) / 2, 1 / (4 * dim)))
-    path = Piecewise(size * coins.choice([-1, 1], (segments, dim)), equal_parts(horizon, segments))
+    path = Piecewise(
+        size * coins.choice([-1, 1], (segments, dim)), equal_parts(horizon, segments), _drawn=True
+    )
     return QuadraticBandit(horizon, path, noise_std, Ball(dim), curvature=0.5)

@@ -79,6 +79,7 @@ def hard_linear(
     noise_std: float = 1.0,
     *,
     seed: int = 0,
+    per_seed: bool = False,
 ) -> LinearBandit:
     """The kind of instance behind the d^(2/3)·P^(1/3)·T^(2/3) lower bound, on the unit ball.
 
@@ -86,6 +87,7 @@ def hard_linear(
     short to find its corner, and costs regret of order σd√H. No draw can exceed the budget P; the
     environment's `path_length` is what this one used. The argument is that of Cheung, Simchi-Levi
     and Zhu (2019); the constant 1/4 is our choice, and makes the worst draw just fit.
+    With `per_seed`, each seed meets its own corners, as in the bound.
 
     >>> env = hard_linear(10_000, dim=5, path_length=4.0)
     >>> 2 < env.path_length <= 4
@@ -95,7 +97,9 @@ def hard_linear(
     require("path_length", path_length, POSITIVE)
     require("noise_std", noise_std, POSITIVE)
     block = math.ceil(min((noise_std * dim * horizon / path_length) ** (2 / 3), horizon))
-    path = random_corners(horizon, block, dim, noise_std * math.sqrt(dim / (4 * block)), seed=seed)
+    path = random_corners(
+        horizon, block, dim, noise_std * math.sqrt(dim / (4 * block)), seed=seed, per_seed=per_seed
+    )
     return LinearBandit(horizon, path, noise_std, "ball")
 
 

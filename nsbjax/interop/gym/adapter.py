@@ -14,12 +14,13 @@ from nsbjax.core.actions import Arms, Ball, Box
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import require, whole_numbers
 from nsbjax.core.settings import validate
+from nsbjax.core.sweeps import axes_of
 from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row
 from nsbjax.simulation.faults import SimulationError
-from nsbjax.simulation.grid import axes_of
 from nsbjax.simulation.job import in_working_precision
-from nsbjax.simulation.round import Stream, round_key
+from nsbjax.simulation.keys import KeyStream, round_key
+from nsbjax.simulation.round import first_world, offer, respond
 from nsbjax.simulation.seeds import MAX_SEED
 
 
@@ -104,18 +105,13 @@ def _spaces(actions: Any) -> tuple[spaces.Space, spaces.Space]:
     raise ValueError(f"to_gymnasium serves Arms, a Ball or a Box; got {type(actions).__name__}")
 
 
-def _offered(arms: Arms) -> jax.Array:
-    return arms.on_offer(jnp.ones(len(arms.features), bool), False)
-
-
 def _enter(env: Environment, seed: jax.Array, t: jax.Array, world: Any) -> tuple[Any, Any]:
     """The world in round `t`, and what is seen of it."""
-    world = env.advance(round_key(seed, t, Stream.DRIFT), world, t)
-    actions = env.actions(world)
+    world, actions = offer(env, seed, t, world)
     if not isinstance(actions, Arms):
         return world, None
     features = jnp.asarray(actions.features, float)
-    return world, {"features": features, "mask": _offered(actions).astype(jnp.int8)}
+    return world, {"features": features, "mask": actions.offered.astype(jnp.int8)}
 
 
 def _on_host(observation: Any) -> Any:
@@ -123,20 +119,20 @@ def _on_host(observation: Any) -> Any:
 
 
 def _begin(env: Environment, seed: jax.Array) -> tuple[Any, Any]:
-    return _enter(env, seed, jnp.int32(0), env.init(round_key(seed, 0, Stream.START)))
+    return _enter(env, seed, jnp.int32(0), first_world(env, seed))
 
 
 def _play(env: Environment, seed: jax.Array, t: jax.Array, world: Any, action: jax.Array) -> Any:
     actions: Any = env.actions(world)
     if isinstance(actions, Arms):
-        feasible = _offered(actions)[action]
-        substitute = draw_row(round_key(seed, t, Stream.LEARNER), _offered(actions))
-        x = jnp.asarray(actions.features, float)[jnp.where(feasible, action, substitute)]
+        feasible = actions.offered[action]
+        substitute = draw_row(round_key(seed, t, KeyStream.LEARNER), actions.offered)
+        x = actions.row(jnp.where(feasible, action, substitute)).astype(float)
     else:
         feasible = actions.contains(action)
         x = jnp.where(feasible, action, actions.project(action))
-    reward = env.reward(round_key(seed, t, Stream.NOISE), world, x)
-    info = {"regret": env.regret(world, x), "x": x, "feasible": feasible}
+    reward, regret, world = respond(env, seed, t, world, x)
+    info = {"regret": regret, "x": x, "feasible": feasible}
     # An environment has no round past its horizon, so the last one is shown again.
     following = _enter(env, seed, jnp.minimum(t + 1, env.horizon - 1), world)
     return *following, reward, info | {"overflowed": has_overflowed((following, reward, info))}

@@ -9,15 +9,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core import chosen_rows
 from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.learner import Learner, first_state
+from nsbjax.core.memo import blank_play, update_reads
 from nsbjax.core.tracing import Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row, rows_at
 from nsbjax.interop.online.native import Bound, compile_on_words
 from nsbjax.interop.online.packing import Packing, restored
-from nsbjax.simulation.faults import Fault
+from nsbjax.simulation.faults import Fault, holds_nan
 from nsbjax.simulation.job import in_working_precision
-from nsbjax.simulation.round import Stream, round_key
+from nsbjax.simulation.keys import KeyStream, random_start_key, round_key
+from nsbjax.simulation.round import choose, is_feasible, learn
 
 Step = Literal["init", "act", "update"]
 
@@ -25,6 +28,7 @@ Step = Literal["init", "act", "update"]
 class Contents(NamedTuple):
     fault: Any  # First, so that it is word 0.
     seed: Any
+    asks: Any
     rounds: Any
     x: Any
     arm: Any
@@ -34,6 +38,14 @@ class Contents(NamedTuple):
     actions: Any
 
 
+class LateNeeds(NamedTuple):
+    """What the learner needs of the round in which it chose an action, to learn from it later."""
+
+    memo: list[np.ndarray]  # Views of those parts of the state.
+    own_action: bool  # Whether it can learn only from an action that it drew.
+    actions: bool  # Whether it looks at what was on offer.
+
+
 class CompiledSteps:
     """`contents` are NumPy arrays that the host reads and writes in place."""
 
@@ -41,11 +53,12 @@ class CompiledSteps:
         with jax.enable_x64(x64):
             modules = in_working_precision((learner, actions))
             numbers, code = eqx.partition(modules, eqx.is_array)
-            real, whole = jnp.result_type(float), np.zeros((), np.int32)
-            state = jax.eval_shape(lambda n: first_state(*eqx.combine(n, code)), numbers)
-        x, reward = np.zeros(actions.dim, real), np.zeros((), real)
-        seed = np.zeros((), np.uint32)
-        layout = Packing.of(Contents(whole, seed, whole, x, whole, reward, state, *numbers))
+            key = random_start_key(jnp.uint32(0))
+            state = jax.eval_shape(lambda n: first_state(*eqx.combine(n, code), key=key), numbers)
+            x, reward = jax.eval_shape(lambda: blank_play(learner, actions))
+        seed, whole = np.zeros((), np.uint32), np.zeros((), np.int32)
+        arm = np.zeros(reward.shape, np.int32)
+        layout = Packing.of(Contents(whole, seed, whole, whole, x, arm, reward, state, *numbers))
         self._learner, self._x64, self._state_types = learner, x64, state
         self._action_code = code[1]
         self._words, self._results = (np.zeros(layout.size, np.uint32) for _ in range(2))
@@ -89,6 +102,19 @@ class CompiledSteps:
     def state(self) -> Any:
         return jax.tree.map(restored, self.contents.state, self._state_types)
 
+    @functools.cached_property
+    def late_needs(self) -> LateNeeds:
+        """Worked out only once feedback is late, since few loops need it."""
+        with jax.enable_x64(self._x64):
+            learner, actions = in_working_precision((self._learner, self.actions()))
+            state = jax.tree.map(jnp.asarray, self.state())
+            mask = jax.tree.broadcast(learner.memo_mask(state, actions), state)
+            return LateNeeds(
+                memo=jax.tree.leaves(eqx.filter(self.contents.state, mask)),
+                own_action=update_reads(learner, state, actions, mask, of_actions=False),
+                actions=update_reads(learner, state, actions, False, of_actions=True),
+            )
+
     def memory(self) -> dict[str, np.ndarray]:
         """All but the learner's settings and the actions, by name. These are views."""
         kept = self.contents._replace(fault=None, reward=None, learner=None, actions=None)
@@ -98,7 +124,7 @@ class CompiledSteps:
         }
 
     def remember(self, memory: dict[str, np.ndarray]) -> None:
-        """Take over another slate's `memory`."""
+        """Take over another's `memory`."""
         mine = self.memory()
         for name in sorted(mine.keys() | memory.keys()):
             given, needed = (_type_in(arrays, name) for arrays in (memory, mine))
@@ -134,29 +160,27 @@ def _on_words(step: Callable, code: Any, layout: Packing, words: jax.Array) -> j
 
 
 def _init(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
-    return now._replace(state=first_state(learner, actions))
+    return now._replace(state=first_state(learner, actions, key=random_start_key(now.seed)))
 
 
 def _act(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
-    x, state = learner.act(round_key(now.seed, now.rounds, Stream.LEARNER), now.state, actions)
-    x = jnp.asarray(x, float)
-    fault = jnp.where(actions.contains(x), int(Fault.NONE), int(Fault.INFEASIBLE))
+    with chosen_rows.within_round():
+        key = round_key(now.seed, now.asks, KeyStream.LEARNER)
+        x, state = choose(learner, key, now.state, actions)
+        fault = jnp.where(is_feasible(actions, x), int(Fault.NONE), int(Fault.INFEASIBLE))
     fault = jnp.where(jnp.isfinite(x).all(), fault, int(Fault.ACTION))
     if isinstance(actions, Arms):
         # Here the caller's environment cannot choose among identical rows, so we do.
-        key = round_key(now.seed, now.rounds, Stream.NOISE)
-        now = now._replace(arm=draw_row(key, rows_at(actions, x)))
+        key = round_key(now.seed, now.asks, KeyStream.NOISE)
+        rows = [draw_row(key, rows_at(actions, query)) for query in jnp.atleast_2d(x)]
+        now = now._replace(arm=jnp.stack(rows).reshape(now.arm.shape))
         fault = jnp.where(jnp.isfinite(actions.features).all(), fault, int(Fault.SETTINGS))
-    return now._replace(fault=fault, x=x, state=state)
+    return now._replace(fault=fault, asks=now.asks + 1, x=x, state=state)
 
 
 def _update(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
-    state = learner.update(now.state, actions, now.x, now.reward)
-    spoilt = jnp.bool(False)
-    for leaf in map(jnp.asarray, jax.tree.leaves(state)):
-        if jnp.issubdtype(leaf.dtype, jnp.floating):
-            spoilt |= jnp.isnan(leaf).any()
-    fault = jnp.where(spoilt, int(Fault.STATE), int(Fault.NONE))
+    state = learn(learner, now.state, now.state, actions, now.x, now.reward)
+    fault = jnp.where(holds_nan(state, None), int(Fault.STATE), int(Fault.NONE))
     return now._replace(fault=fault, rounds=now.rounds + 1, state=state)
 
 

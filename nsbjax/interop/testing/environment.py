@@ -10,11 +10,11 @@ import numpy as np
 from nsbjax.core.actions import ActionSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, require
+from nsbjax.core.sweeps import axes_of
 from nsbjax.interop.testing.tracing import CheckError, require_same_types, require_shape, traced
 from nsbjax.interop.testing.trial import SEEDS, Trial, compare_engines, run_on_scan
 from nsbjax.learners.reference import UniformRandom
-from nsbjax.simulation.grid import axes_of
-from nsbjax.simulation.round import play, start
+from nsbjax.simulation.round import offer, play, start
 
 _ADVICE = "Random play met this: every action on offer needs a finite reward and regret."
 
@@ -37,10 +37,10 @@ def check_environment(env: Environment, *, rounds: int = 50, require_fused: bool
     require("rounds", rounds, HORIZON)
     require_single("env", env, Environment)
     _check_methods(env)
-    trial = Trial(min(rounds, env.horizon), env)
-    scanned = run_on_scan(UniformRandom(), trial, _ADVICE)
-    _check_values(type(env).__name__, *_sample(env, trial.horizon))
-    return compare_engines(UniformRandom(), trial, scanned, require_fused)
+    trial = Trial(min(rounds, env.horizon))
+    scanned = run_on_scan(UniformRandom(), env, trial, _ADVICE)
+    _check_values(type(env).__name__, *_sample(env, min(rounds, env.horizon)))
+    return compare_engines(UniformRandom(), env, trial, scanned, require_fused)
 
 
 def require_single(name: str, module: Any, kind: type) -> None:
@@ -61,6 +61,7 @@ def _check_methods(env: Environment) -> None:
     if not isinstance(actions, ActionSet):
         raise CheckError(f"{name}.actions must return nsbjax.Arms, Ball or Box, not bare arrays.")
     x = jnp.zeros(actions.dim)
+    require_same_types(f"{name}.react", "world", world, traced(env, "react", key, world, x))
     for method, keys in (("mean_reward", ()), ("reward", (key,)), ("regret", ())):
         require_shape(f"{name}.{method}", "one number", traced(env, method, *keys, world, x), ())
 
@@ -71,11 +72,11 @@ def _sample(env: Environment, rounds: int) -> list[np.ndarray]:
 
     def episode(seed: jax.Array) -> Any:
         def step(world: Any, t: jax.Array) -> Any:
-            played = play(player, env, seed, t, world, ())
+            played, after = play(player, env, seed, t, offer(env, seed, t, world), ())
             world = played.world
             action_key, noise_key = jax.random.split(jax.random.fold_in(jax.random.key(seed), t))
-            other, _ = player.act(action_key, (), env.actions(world))  # type: ignore[arg-type]
-            return world, (
+            other, _ = player.act(action_key, (), played.actions)
+            return after, (
                 jnp.stack([played.regret, env.regret(world, other)]),
                 jnp.stack([env.mean_reward(world, x) for x in (played.x, other)]),
                 jnp.stack([played.reward, env.reward(noise_key, world, other)]),

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
+from nsbjax.core.memo import blank_play
 from nsbjax.core.ranges import HORIZON, require
 from nsbjax.environments import scenarios
 from nsbjax.interop.testing.environment import require_single
@@ -55,24 +56,33 @@ def check_learner(
     env = _default_problem(learner, rounds) if env is None else env
     require_single("env", env, Environment)
     learner = with_declared(learner, env)
-    trial = Trial(min(rounds, env.horizon), env, masks)
-    actions = _actions_of(trial)
-    _check_methods(learner, actions, trial.horizon)
-    return compare_engines(learner, trial, run_on_scan(learner, trial, _ADVICE), require_fused)
+    trial = Trial(min(rounds, env.horizon), masks)
+    _check_methods(
+        learner, trial.some(_actions_of(env), jnp.uint32(0), 0), min(rounds, env.horizon)
+    )
+    scanned = run_on_scan(learner, env, trial, _ADVICE)
+    return compare_engines(learner, env, trial, scanned, require_fused)
 
 
 def _check_methods(learner: Learner, actions: Any, horizon: int) -> None:
     name, key = type(learner).__name__, jax.random.key(0)
     learner.check_problem(actions, horizon)
-    first = traced(learner, "init", actions)
+    start = {"key": key} if learner.has_random_start else {}
+    first = (
+        traced(learner, "init", actions=actions, **start)
+        if start
+        else traced(learner, "init", actions)
+    )
     acted = traced(learner, "act", key, first, actions)
     if type(acted) is not tuple or len(acted) != 2:
         raise CheckError(f"{name}.act must return a pair: the action, and then the state.")
-    require_shape(f"{name}.act", "the action's vector (not an index)", acted[0], (actions.dim,))
-    x, reward = jnp.zeros(actions.dim), jnp.zeros(())
+    x, reward = blank_play(learner, actions)
+    require_shape(f"{name}.act", "the action's vector (not an index)", acted[0], x.shape)
     updated = traced(learner, "update", acted[1], actions, x, reward)
     require_same_types(f"{name}.act or update", "state", first, updated)
-    require_same_types(f"{name}.reset", "state", first, traced(learner, "reset", updated, actions))
+    if not start:
+        reset = traced(learner, "reset", updated, actions)
+        require_same_types(f"{name}.reset", "state", first, reset)
     if not isinstance(traced(learner, "diagnostics", updated), dict):
         raise CheckError(f"{name}.diagnostics must return a dict of arrays.")
 

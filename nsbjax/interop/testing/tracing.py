@@ -36,7 +36,7 @@ class CheckError(AssertionError):
     """A learner or an environment breaks the protocol. The message says what to change."""
 
 
-def traced(module: Any, method: str, *arguments: Any) -> Any:
+def traced(module: Any, method: str, *arguments: Any, **named: Any) -> Any:
     """The shapes and dtypes that `module.method(*arguments)` returns, once it is seen to be pure.
 
     The module's numbers are traced, as they are in a simulation.
@@ -48,7 +48,7 @@ def traced(module: Any, method: str, *arguments: Any) -> Any:
 
     def call(numbers: Any, *arguments: Any) -> Any:
         before: Any = jax.tree.flatten(arguments)
-        result = getattr(eqx.combine(numbers, code), method)(*arguments)
+        result = getattr(eqx.combine(numbers, code), method)(*arguments, **named)
         leaves, structure = jax.tree.flatten(arguments)
         if before[1] != structure or any(
             a is not b for a, b in zip(leaves, before[0], strict=True)

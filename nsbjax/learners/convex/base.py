@@ -1,18 +1,15 @@
 """What all the learners on a convex set share."""
 
-import abc
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import require
-from nsbjax.core.settings import public_fields
-from nsbjax.learners.convex.tuning import Knowledge, feedback_bound
-from nsbjax.learners.published import Published
+from nsbjax.core.errors import SettingError
+from nsbjax.learners.convex.tuning import Knowledge
+from nsbjax.learners.published import Hints, Published
 
 
 def recentred(value: jax.Array, level: jax.Array, count: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -21,48 +18,32 @@ def recentred(value: jax.Array, level: jax.Array, count: jax.Array) -> tuple[jax
     return surprise, level + jnp.maximum(0.1, 1 / count.astype(float)) * surprise
 
 
+def if_own(x: jax.Array, drawn: jax.Array, spacing: Any, reward: jax.Array) -> jax.Array:
+    """`reward`, or NaN unless `x` is the action that was `drawn`, among those `spacing` apart."""
+    return jnp.where(jnp.all(abs(x - drawn) <= 1e-3 * spacing + 1e-6 * abs(drawn)), reward, jnp.nan)
+
+
 class ConvexLearner(Published):
-    """A learner on a `Ball` or a `Box`. It learns only from its own actions."""
+    """A learner on a `Ball` or a `Box`. It learns only from its own actions.
+
+    If `update` is handed an action that `act` did not just draw, the state becomes NaN, which stops
+    a run. `Delayed`, `Batched` and `AskTell` bring an earlier draw back with its reward.
+
+    `.tuned` also takes the keywords `interval`, `segments`, `variation`, `path_length`, `known`,
+    `strongly_convex` and `lipschitz`, which say what is known of the problem.
+    """
 
     name: ClassVar[str]  # As its paper writes it.
-
-    @classmethod
-    def tuned(cls, env: Environment, centred: bool = False, **keywords: Any) -> Self:
-        """Its paper's settings for `env`, except for those given as keywords.
-
-        The keywords `interval`, `segments`, `variation`, `path_length`, `known` and
-        `strongly_convex` say what is known of the drift; see `tuning.Knowledge`.
-        """
-        return cls._tuned(env, {"centred": centred} | keywords)
-
-    @classmethod
-    def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
-        knowledge, settings = Knowledge.split(keywords)
-        fields = {field.name: field for field in public_fields(cls)}
-        for name, value in settings.items():  # Before any formula uses them.
-            if name not in fields:
-                raise ValueError(
-                    f"{cls.__name__} has no field {name!r}; its fields are {', '.join(fields)}"
-                )
-            if allowed := fields[name].metadata.get("allowed"):
-                require(f"{cls.__name__}: {name}", value, allowed)
-        given = set(settings)
-        if "feedback_bound" in fields and "feedback_bound" not in settings:
-            settings["feedback_bound"] = feedback_bound(env)
-        cls._complete(env, knowledge, settings)
-        return cls(**settings)._recorded(given, knowledge.stated())
-
-    @classmethod
-    @abc.abstractmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        """Add the settings that the user left out. Ask of `env` only what those need."""
+    _hints: ClassVar[type[Hints]] = Knowledge
+    _second: ClassVar[tuple[str, ...]] = ("centred",)
 
     def check(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.type is bool and not isinstance(value, bool):
-                raise ValueError(
-                    f"{type(self).__name__}: {field.name} must be True or False; got {value!r}"
+                raise SettingError(
+                    f"{type(self).__name__}: {field.name} must be True or False; got {value!r}",
+                    field.name,
                 )
 
     def check_problem(self, actions: Any, horizon: int) -> None:

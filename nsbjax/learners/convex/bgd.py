@@ -7,18 +7,20 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import COUNT, POSITIVE
+from nsbjax.core.declared import Declared
+from nsbjax.core.ranges import COUNT, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
-from nsbjax.learners.convex.tuning import Knowledge, domain_of, feedback_bound, smoothing_radius
+from nsbjax.learners.convex.tuning import Knowledge, difference_bound, feedback_bound
+from nsbjax.learners.published import Formulas
 
 
-def descent_step(env: Environment, perturbation: float, rounds: int) -> float:
-    """D/(G√rounds), where D is the diameter and G = dM/h bounds the gradient estimate."""
-    domain = domain_of(env)
-    gradient_bound = domain.dim * feedback_bound(env) / perturbation
-    return float(domain.diameter) / (gradient_bound * math.sqrt(rounds))
+def _step(problem: Declared, told: Knowledge, chosen: Any, rounds: int, path: float = 0) -> float:
+    diameter, dim, h = float(problem.domain.diameter), problem.domain.dim, chosen["perturbation"]
+    if chosen.get("queries", 1) == 1:
+        return diameter / (dim * feedback_bound(problem) / h * math.sqrt(rounds))
+    outer, bound = diameter / 2, dim * difference_bound(problem, told.slope(problem), h) / h
+    return math.sqrt((7 * outer**2 + outer * path) / (2 * bound**2 * rounds))
 
 
 class BGD(OnePointLearner):
@@ -28,7 +30,12 @@ class BGD(OnePointLearner):
     h = min(√d·T^(−1/4), r/2) and s = Dh/(dM√T), which have the paper's orders in T; the constants
     are those of `TewaSE`, so that the two compare fairly.
 
+    With two queries, `tuned` follows Zhao, Wang, Zhang and Zhou (2021). For L-Lipschitz losses,
+    R = D/2 and the path length P, it sets h = dR/((3 + R/r)·√T) and s = √((7R² + RP)/(2d²L²T)).
+    Under noise it widens h, and adds σ/(√2·h) to L.
+
     Attributes:
+        queries: 1 or 2 points a round.
         step: s. `OnePointLearner` defines g and Π, and lists the other settings.
 
     >>> import nsbjax as nsb
@@ -38,21 +45,32 @@ class BGD(OnePointLearner):
 
     name: ClassVar[str] = "BGD"
     step: Scalar = setting(POSITIVE)
+    queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        settings.setdefault("perturbation", smoothing_radius(domain_of(env), env.horizon))
-        if "step" not in settings:
-            settings["step"] = descent_step(env, settings["perturbation"], env.horizon)
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        def path() -> float:
+            if chosen.get("queries", 1) == 1:
+                return 0
+            return (
+                problem.get("path_length") if told.path_length is None else told.path_length
+            ) or 0
 
-    def start(self, centre: jax.Array) -> jax.Array:
-        return centre
+        return {
+            "perturbation": lambda: cls._tuned_radius(problem, told, chosen, problem.horizon),
+            "step": lambda: _step(problem, told, chosen, problem.horizon, path()),
+        }
 
-    def propose(self, state: OnePointState) -> jax.Array:
-        return state.inner
+    def init(self, actions: ConvexSet) -> OnePointState:
+        return OnePointState.first(actions, jnp.asarray(actions.centre, float))
 
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> jax.Array:
-        return self.project(domain, state.point - self.step * self.gradient(state, loss))
+    def act(self, key: jax.Array, state: OnePointState, actions: Any) -> tuple[jax.Array, Any]:
+        return self._query(key, state, state.inner)
+
+    def update(self, state: OnePointState, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
+        loss, level = self._observed(state, x, reward)
+        stepped = self.project(actions, state.inner - self.step * self.gradient(state, loss))
+        return state.following(level, stepped)
 
 
 class RestartBGD(BGD):
@@ -71,14 +89,18 @@ class RestartBGD(BGD):
     epoch: Scalar = setting(COUNT)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        if not {"epoch", "perturbation"} <= settings.keys():
-            interval = knowledge.interval_length(env)
-            settings.setdefault("epoch", interval)
-            settings.setdefault("perturbation", smoothing_radius(domain_of(env), interval))
-        if "step" not in settings:
-            settings["step"] = descent_step(env, settings["perturbation"], settings["epoch"])
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        def interval() -> int:
+            return told.interval_length(problem)
 
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> jax.Array:
-        stepped = super().learn(state, domain, loss)
-        return jnp.where(state.t % self.epoch == 0, domain.centre, stepped)
+        return {
+            "epoch": interval,
+            "perturbation": lambda: cls._tuned_radius(problem, told, chosen, interval()),
+            "step": lambda: _step(problem, told, chosen, chosen["epoch"]),
+        }
+
+    def update(self, state: OnePointState, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
+        after = super().update(state, actions, x, reward)
+        return after._replace(
+            inner=jnp.where(state.t % self.epoch == 0, actions.centre, after.inner)
+        )

@@ -2,25 +2,26 @@
 
 import math
 from decimal import Decimal
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.lax import stop_gradient
 
 from nsbjax.core.actions import ConvexSet
+from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced
 from nsbjax.core.settings import Scalar, setting, values_of
 from nsbjax.learners.convex import exo, exo_losses, simplex
 from nsbjax.learners.convex.cover import CoverLearner
-from nsbjax.learners.convex.tuning import Knowledge, block_length, candidate_intervals, domain_of
+from nsbjax.learners.convex.tuning import Knowledge, block_length, candidate_intervals
 from nsbjax.learners.pool import Pool
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics import draws
 
-_FIRST_ITERATIONS = 1500, 10**5  # The least and the most, from a cold start.
 _MAX_PRODUCTS = 2 * 10**7  # In one iteration of the solver.
 
 
@@ -28,6 +29,7 @@ class CExOState(NamedTuple):
     log_q: jax.Array  # The reference distribution, [n].
     log_weights: jax.Array  # What the next step starts from, [n]: log_q itself unless lazy.
     solver: exo.Solver
+    played: jax.Array  # The number of z_t in the cover.
     estimates: jax.Array  # E_t(z_t, 0) and E_t(z_t, 1), [2, n]
     report: dict[str, jax.Array]
 
@@ -40,8 +42,8 @@ class Audit(NamedTuple):
     exact: float  # and against all convex losses.
 
 
-def _rate(env: Environment, floor: float, interval: int) -> float:
-    return math.sqrt(-2 * math.log(floor) / (domain_of(env).dim * interval))
+def _rate(problem: Declared, floor: float, interval: int) -> float:
+    return math.sqrt(-2 * math.log(floor) / (problem.domain.dim * interval))
 
 
 class CExO(CoverLearner):
@@ -53,8 +55,9 @@ class CExO(CoverLearner):
         play z ~ p and see u;
         q ← the KL projection of q·exp(−η E(z, u)) onto the distributions with q ≥ γ.
 
-    `tuned` sets γ = 1/(Tn) and η = √(2 ln(1/γ)/(dB)), which minimises the bound below at the
-    step's typical value, ηd/2.
+    `tuned` takes 17 points in one dimension and 5 an axis in two, unless it is given `points`. It
+    sets γ = 1/(Tn) and η = √(2 ln(1/γ)/(dB)), which minimises the bound below at the step's
+    typical value, ηd/2.
 
     Each round's diagnostics give `lower` and `upper` bounds on the step's optimum, in the units
     of u. On any interval I, the expected regret against the cover's best point is at most
@@ -87,22 +90,22 @@ class CExO(CoverLearner):
     converge: bool = eqx.field(default=False, static=True, kw_only=True)
     lazy: bool = eqx.field(default=False, static=True, kw_only=True)
 
-    @classmethod
-    def tuned(cls, env: Environment, points: int | None = None, **keywords: Any) -> Self:  # type: ignore[override]
-        """As `ConvexLearner.tuned`. `points` is 17 in one dimension, and 5 an axis in two."""
-        return cls._tuned(env, keywords if points is None else keywords | {"points": points})
+    _second: ClassVar[tuple[str, ...]] = ("points",)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        size = cls._complete_cover(env, settings)
-        floor = settings.setdefault("floor", 1 / (env.horizon * size))
-        if "rate" not in settings:
-            settings["rate"] = _rate(env, floor, knowledge.interval_length(env, "cExO"))
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        if chosen.get("points", 0) is None:
+            del chosen["points"]
+        return super()._formulas(problem, told, chosen) | {
+            "floor": lambda: 1 / (problem.horizon * cls._size(problem, chosen)),
+            "rate": lambda: _rate(problem, chosen["floor"], told.interval_length(problem, "cExO")),
+        }
 
     def pool(self, env: Environment, block: int | None = None) -> Pool:
         """For `BanditOverBandit`: the η of each B = 1, 2, 4, …, T."""
-        block = block_length(env, "cExO", block)
-        rates = [_rate(env, self.floor, length) for length in candidate_intervals(env)]
+        problem = Declared(env)
+        block = block_length(problem, "cExO", block)
+        rates = [_rate(problem, self.floor, length) for length in candidate_intervals(problem)]
         return Pool(self, {"rate": rates}, block, 2 * block * self.feedback_bound)
 
     @classmethod
@@ -118,7 +121,7 @@ class CExO(CoverLearner):
             )
 
     @property
-    def failure_hint(self) -> str:
+    def failure_hint(self) -> str:  # type: ignore[override]
         return (
             "cExO plays NaN when its solver has diverged: lower its rate, or raise "
             f"max_iterations from {self.max_iterations}."
@@ -128,9 +131,10 @@ class CExO(CoverLearner):
         super().check()
         self._require_floor(len(self.cover) if self.cover else self.points)
         if self.max_iterations < self.iterations:
-            raise ValueError(
+            raise SettingError(
                 f"CExO: max_iterations must be at least iterations, {self.iterations}; "
-                f"got {self.max_iterations}"
+                f"got {self.max_iterations}",
+                "max_iterations",
             )
 
     def check_problem(self, actions: Any, horizon: int) -> None:
@@ -152,11 +156,7 @@ class CExO(CoverLearner):
     def init(self, actions: ConvexSet) -> CExOState:
         size = len(self.layout(actions))
         log_q = jnp.full(size, -math.log(size), float)
-        problem = self._problem(log_q, actions)
-        steps = exo.Steps.online(problem.losses)
-        # The solver's steps are in proportion to η.
-        first = jnp.clip(30 / problem.rate, *_FIRST_ITERATIONS).astype(jnp.int32)
-        solver = exo.improve(exo.Solver.cold(problem.losses), problem, steps, first)
+        solver = exo.warmed_up(self._problem(log_q, actions))
         report = {
             "sampling": jnp.exp(log_q),
             "lower": jnp.zeros(()),
@@ -165,7 +165,7 @@ class CExO(CoverLearner):
             "converged": jnp.bool(False),
             "clipped": jnp.bool(False),
         }
-        return CExOState(log_q, log_q, solver, jnp.zeros((2, size)), report)
+        return CExOState(log_q, log_q, solver, jnp.int32(0), jnp.zeros((2, size)), report)
 
     def act(
         self, key: jax.Array, state: CExOState, actions: ConvexSet
@@ -182,12 +182,12 @@ class CExO(CoverLearner):
             "converged": gap <= self._tolerance(actions),
         }
         x = jnp.where(gap <= self._divergence(actions), self.cover_of(actions)[z], jnp.nan)
-        return x, state._replace(solver=solver, estimates=estimates, report=report)
+        return x, state._replace(solver=solver, played=z, estimates=estimates, report=report)
 
     def update(
         self, state: CExOState, actions: ConvexSet, x: jax.Array, reward: jax.Array
     ) -> CExOState:
-        u = self.unit_loss(reward)
+        u = self._own_loss(actions, x, state.played, reward)
         estimate = (1 - u) * state.estimates[0] + u * state.estimates[1]
         stepped = jax.nn.log_softmax(state.log_weights - self.rate * estimate)
         floor = jnp.where(self.floor * len(stepped) <= 1 + 1e-6, self.floor, jnp.nan)
@@ -199,31 +199,18 @@ class CExO(CoverLearner):
             report=state.report | {"clipped": abs(reward) > self.feedback_bound * (1 + 1e-6)},
         )
 
+    def memo_mask(self, state: CExOState, actions: ConvexSet) -> CExOState:
+        return jax.tree.map(lambda _: False, state)._replace(played=True, estimates=True)
+
     def _solve(
         self, state: CExOState, domain: ConvexSet
     ) -> tuple[exo.Solution, exo.Solver, jax.Array]:
+        gap = self._tolerance(domain) if self.converge else self._divergence(domain)
         problem = self._problem(state.log_q, domain)
-        steps = exo.Steps.online(problem.losses)
-        allowed = self._tolerance(domain) if self.converge else self._divergence(domain)
-
-        def go_on(now: tuple[exo.Solution, exo.Solver, jax.Array]) -> jax.Array:
-            solution, _, done = now
-            room = done + self.iterations <= self.max_iterations
-            return (solution.upper - solution.lower > allowed) & room
-
-        def more(now: tuple[exo.Solution, exo.Solver, jax.Array]) -> Any:
-            solver = exo.improve(now[1], problem, steps, self.iterations)
-            return exo.read_off(solver, problem, steps), solver, now[2] + self.iterations
-
-        size = len(state.log_q)
-        blank, unsolved = jnp.zeros((size, size)), jnp.full((), jnp.inf, float)
-        first = exo.Solution(blank[0], blank, blank, jnp.zeros(()), unsolved)
-        return jax.lax.while_loop(go_on, more, (first, stop_gradient(state.solver), jnp.int32(0)))
+        return exo.solve(state.solver, problem, gap, self.iterations, self.max_iterations)
 
     def _problem(self, log_q: jax.Array, domain: ConvexSet) -> exo.Problem:
-        # A drawn point has no derivative, and reverse mode could not pass the solver's loops.
-        log_q, rate = stop_gradient((log_q, jnp.asarray(self.rate)))
-        return exo.Problem(exo_losses.dictionary(self.layout(domain)), log_q, rate)
+        return exo.Problem.on(self.layout(domain), log_q, self.rate)
 
     def _tolerance(self, domain: ConvexSet) -> Scalar:
         return self.rate * domain.dim / 4
@@ -234,7 +221,8 @@ class CExO(CoverLearner):
     def _require_floor(self, size: int) -> None:
         floor = values_of(self.floor)
         if not is_traced(floor) and np.max(floor) * size > 1 + 1e-6:
-            raise ValueError(
+            raise SettingError(
                 f"CExO: floor must be at most 1/(the cover's {size} points) = {1 / size:g}; "
-                f"got {np.max(floor):g}"
+                f"got {np.max(floor):g}",
+                "floor",
             )

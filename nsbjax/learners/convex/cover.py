@@ -10,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment
+from nsbjax.core.declared import Declared
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import POSITIVE, as_numbers, is_traced, whole_numbers
 from nsbjax.core.settings import Scalar, setting
-from nsbjax.learners.convex.base import ConvexLearner
-from nsbjax.learners.convex.tuning import domain_of
+from nsbjax.learners.convex.base import ConvexLearner, if_own
+from nsbjax.learners.convex.tuning import feedback_bound
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.convex_sets import stretched, unit_grid
 
 Cover = tuple[tuple[float, ...], ...]
@@ -28,12 +30,13 @@ def _as_cover(given: Any) -> Cover | None:
     if points is not None and points.ndim == 1:
         points = points[:, None]
     if points is None or points.ndim != 2 or not points.size or not np.isfinite(points).all():
-        raise ValueError(
-            f"cover must be an [n, d] array of known, finite numbers; got {reprlib.repr(given)}"
+        raise SettingError(
+            f"cover must be an [n, d] array of known, finite numbers; got {reprlib.repr(given)}",
+            "cover",
         )
     if len(points) < 2 or len(np.unique(points, axis=0)) < len(points):
-        raise ValueError(
-            f"cover must have two or more points, all different; got {reprlib.repr(given)}"
+        raise SettingError(
+            f"cover must have two or more points, all different; got {reprlib.repr(given)}", "cover"
         )
     return tuple(map(tuple, points.tolist()))
 
@@ -62,11 +65,17 @@ class CoverLearner(ConvexLearner):
         """Raise ValueError if a cover of `size` points is too large."""
 
     @classmethod
-    def _complete_cover(cls, env: Environment, settings: dict[str, Any]) -> int:
-        """Choose the grid unless the user has, and count the cover's points."""
-        domain = domain_of(env)
-        points = int(settings.setdefault("points", {1: 17, 2: 5}.get(domain.dim, 3)))
-        return len(cls._layout(domain, points, _as_cover(settings.get("cover")), env.horizon))
+    def _formulas(cls, problem: Declared, told: Any, chosen: Any) -> Formulas:
+        return {
+            "feedback_bound": lambda: feedback_bound(problem),
+            "points": lambda: {1: 17, 2: 5}.get(problem.domain.dim, 3),
+        }
+
+    @classmethod
+    def _size(cls, problem: Declared, chosen: Any) -> int:
+        """n, for the settings chosen so far."""
+        points, cover = int(chosen["points"]), _as_cover(chosen.get("cover"))
+        return len(cls._layout(problem.domain, points, cover, problem.horizon))
 
     @classmethod
     def _layout(
@@ -88,18 +97,25 @@ class CoverLearner(ConvexLearner):
         """u."""
         return jnp.clip((1 - reward / self.feedback_bound) / 2, 0, 1)
 
+    def _own_loss(self, domain: ConvexSet, x: Any, played: jax.Array, reward: jax.Array) -> Any:
+        """u, or NaN unless `x` is the cover's point number `played`."""
+        drawn = self.cover_of(domain)[played]
+        return self.unit_loss(if_own(x, drawn, 1e-3 * domain.diameter, reward))
+
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)
         layout = self._layout(actions, self.points, self.cover, horizon)
         if layout.shape[1] != actions.dim:
-            raise ValueError(
+            raise SettingError(
                 f"{self.label}: cover must have the domain's dimension, {actions.dim}; "
-                f"got {layout.shape[1]}"
+                f"got {layout.shape[1]}",
+                "cover",
             )
         if self.cover and not is_traced(actions):
             with jax.ensure_compile_time_eval():
                 outside = layout[~np.asarray(jax.vmap(actions.contains)(layout))]
             if len(outside):
-                raise ValueError(
-                    f"{self.label}: cover must lie in the domain; {outside[0].tolist()} does not"
+                raise SettingError(
+                    f"{self.label}: cover must lie in the domain; {outside[0].tolist()} does not",
+                    "cover",
                 )

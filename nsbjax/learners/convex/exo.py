@@ -16,16 +16,17 @@ comes with bounds on the optimum that hold whatever the solver did.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.nn import log_softmax, logsumexp, softmax
 
-from nsbjax.learners.convex.exo_losses import worst_convex
+from nsbjax.learners.convex.exo_losses import dictionary, worst_convex
 
 _EDGE = 1e-6  # Keeps the logarithms of mean losses finite.
+_FIRST_ITERATIONS = 1500, 10**5  # The least and the most, from a cold start.
 
 
 class Steps(NamedTuple):
@@ -51,6 +52,11 @@ class Problem(NamedTuple):
     losses: np.ndarray  # The dictionary, [block, function, point].
     log_q: jax.Array
     rate: jax.Array  # η
+
+    @classmethod
+    def on(cls, cover: np.ndarray, log_q: jax.Array, rate: Any) -> "Problem":
+        # A drawn point has no derivative, and reverse mode could not pass the solver's loops.
+        return cls(dictionary(cover), *jax.lax.stop_gradient((log_q, jnp.asarray(rate))))
 
 
 class Solver(NamedTuple):
@@ -92,6 +98,31 @@ class _Play(NamedTuple):
     payoff: jax.Array  # [comparator, point]: Λ if that point were sampled.
     cost: jax.Array  # [point]: the payoff under the adversary's prior.
     gradient: jax.Array  # [point]: of the sampling logits.
+
+
+def warmed_up(problem: Problem) -> Solver:
+    """From a cold start. The solver's steps are in proportion to η, so a small one needs more."""
+    iterations = jnp.clip(30 / problem.rate, *_FIRST_ITERATIONS).astype(jnp.int32)
+    return improve(Solver.cold(problem.losses), problem, Steps.online(problem.losses), iterations)
+
+
+def solve(
+    solver: Solver, problem: Problem, gap: Any, stride: int, most: int
+) -> tuple[Solution, Solver, jax.Array]:
+    """Iterates, `stride` at a time and at most `most` in all, until the bounds are within `gap`."""
+    steps = Steps.online(problem.losses)
+
+    def go_on(now: tuple[Solution, Solver, jax.Array]) -> jax.Array:
+        solution, _, done = now
+        return (solution.upper - solution.lower > gap) & (done + stride <= most)
+
+    def more(now: tuple[Solution, Solver, jax.Array]) -> Any:
+        solver = improve(now[1], problem, steps, stride)
+        return read_off(solver, problem, steps), solver, now[2] + stride
+
+    blank, unsolved = jnp.zeros(2 * problem.log_q.shape), jnp.full((), jnp.inf, float)
+    first = Solution(blank[0], blank, blank, jnp.zeros(()), unsolved)
+    return jax.lax.while_loop(go_on, more, (first, jax.lax.stop_gradient(solver), jnp.int32(0)))
 
 
 def improve(solver: Solver, problem: Problem, steps: Steps, iterations: int | jax.Array) -> Solver:

@@ -9,12 +9,13 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment
+from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import FRACTION, NON_NEGATIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.base import recentred
 from nsbjax.learners.convex.cover import CoverLearner
 from nsbjax.learners.convex.tuning import Knowledge
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics import draws
 
 _MAX_POINTS = 100_000
@@ -24,6 +25,7 @@ class Exp3SState(NamedTuple):
     t: jax.Array  # The coming round, counted from 1.
     weights: jax.Array  # w/W, [n]
     played: jax.Array  # The index of the last point.
+    played_weight: jax.Array  # Its w/W when it was drawn.
     level: jax.Array  # The running mean of the gains; 0 unless centred.
 
 
@@ -54,13 +56,15 @@ class Exp3S(CoverLearner):
     centred: bool = eqx.field(default=False, static=True, kw_only=True)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        size, horizon = cls._complete_cover(env, settings), env.horizon
-        settings.setdefault("share", 1 / horizon)
-        if "exploration" not in settings:
-            segments = horizon / knowledge.interval_length(env, "cExO")
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        def exploration() -> float:
+            size, horizon = cls._size(problem, chosen), problem.horizon
+            segments = horizon / told.interval_length(problem, "cExO")
             hardness = size * (segments * math.log(size * horizon) + math.e)
-            settings["exploration"] = min(1, math.sqrt(hardness / ((math.e - 1) * horizon)))
+            return min(1, math.sqrt(hardness / ((math.e - 1) * horizon)))
+
+        own = {"share": lambda: 1 / problem.horizon, "exploration": exploration}
+        return super()._formulas(problem, told, chosen) | own
 
     @classmethod
     def _require_affordable(cls, size: int, dim: int, horizon: int) -> None:
@@ -73,30 +77,34 @@ class Exp3S(CoverLearner):
 
     def sampling(self, state: Exp3SState) -> jax.Array:
         """p."""
-        return (1 - self.exploration) * state.weights + self.exploration / len(state.weights)
+        return self._chance(state.weights, len(state.weights))
+
+    def _chance(self, weight: jax.Array, size: int) -> jax.Array:
+        return (1 - self.exploration) * weight + self.exploration / size
 
     def diagnostics(self, state: Exp3SState) -> dict[str, jax.Array]:
         return {"sampling": self.sampling(state)}
 
     def init(self, actions: ConvexSet) -> Exp3SState:
         size = len(self.layout(actions))
-        return Exp3SState(
-            jnp.int32(1), jnp.full(size, 1 / size, float), jnp.int32(0), jnp.zeros(())
-        )
+        weights = jnp.full(size, 1 / size, float)
+        return Exp3SState(jnp.int32(1), weights, jnp.int32(0), weights[0], jnp.zeros(()))
 
     def act(
         self, key: jax.Array, state: Exp3SState, actions: ConvexSet
     ) -> tuple[jax.Array, Exp3SState]:
         played = draws.categorical(key, self.sampling(state))
-        return self.cover_of(actions)[played], state._replace(played=played)
+        state = state._replace(played=played, played_weight=state.weights[played])
+        return self.cover_of(actions)[played], state
 
     def update(
         self, state: Exp3SState, actions: ConvexSet, x: jax.Array, reward: jax.Array
     ) -> Exp3SState:
-        size, gain, level = len(state.weights), 1 - self.unit_loss(reward), state.level
+        size, level = len(state.weights), state.level
+        gain = 1 - self._own_loss(actions, x, state.played, reward)
         if self.centred:
             gain, level = recentred(gain, level, state.t)
-        growth = jnp.exp(self.exploration * gain / (size * self.sampling(state)[state.played]))
+        growth = jnp.exp(self.exploration * gain / (size * self._chance(state.played_weight, size)))
         weights = jnp.where(jnp.arange(size) == state.played, growth, 1) * state.weights
         weights += math.e * self.share / size
-        return Exp3SState(state.t + 1, weights * (1 / weights.sum()), state.played, level)
+        return state._replace(t=state.t + 1, weights=weights * (1 / weights.sum()), level=level)

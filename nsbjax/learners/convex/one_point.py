@@ -1,6 +1,5 @@
-"""Learners that estimate the gradient of a smoothed loss from one noisy value of it."""
+"""Learners that estimate the gradient of a smoothed loss from one or two noisy values."""
 
-import abc
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -9,9 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
+from nsbjax.core.declared import Declared
+from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import POSITIVE, is_traced
 from nsbjax.core.settings import Scalar, setting, values_of
-from nsbjax.learners.convex.base import ConvexLearner, recentred
+from nsbjax.learners.convex.base import ConvexLearner, if_own, recentred
+from nsbjax.learners.convex.tuning import Knowledge, smoothing_radius, two_point_radius
 from nsbjax.numerics.draws import unit_vectors
 
 
@@ -22,6 +24,14 @@ class OnePointState(NamedTuple):
     level: jax.Array  # The running mean of the losses; 0 unless centred.
     inner: Any  # The algorithm's own.
 
+    @classmethod
+    def first(cls, domain: ConvexSet, inner: Any) -> "OnePointState":
+        centre = jnp.asarray(domain.centre, float)
+        return cls(jnp.int32(1), centre, 0 * centre, jnp.zeros(()), inner)
+
+    def following(self, level: jax.Array, inner: Any) -> "OnePointState":
+        return self._replace(t=self.t + 1, level=level, inner=inner)
+
 
 class OnePointLearner(ConvexLearner):
     """The estimator of Flaxman, Kalai and McMahan (2005), around a full-information algorithm.
@@ -29,6 +39,9 @@ class OnePointLearner(ConvexLearner):
     In round t the algorithm proposes x_t, at least h from the boundary. The learner plays
     x_t + hζ, with ζ uniform on the unit sphere, and sees the loss y. Then g = (d/h)·y·ζ is an
     unbiased estimate of the gradient at x_t of the loss averaged over a ball of radius h.
+
+    A learner with `queries=2` plays x_t − hζ as well, and y is half the difference of the losses
+    (Agarwal, Dekel and Xiao 2010).
 
     Attributes:
         perturbation: h, at most the domain's inradius.
@@ -39,18 +52,6 @@ class OnePointLearner(ConvexLearner):
     perturbation: Scalar = setting(POSITIVE, kw_only=True)
     centred: bool = eqx.field(default=False, static=True, kw_only=True)
 
-    @abc.abstractmethod
-    def start(self, centre: jax.Array) -> Any:
-        """The algorithm's own state before the first round."""
-
-    @abc.abstractmethod
-    def propose(self, state: OnePointState) -> jax.Array:
-        """x_t."""
-
-    @abc.abstractmethod
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> Any:
-        """The algorithm's own state after seeing y, which is centred already if it is to be."""
-
     def gradient(self, state: OnePointState, loss: jax.Array) -> jax.Array:
         """g."""
         return len(state.direction) / self.perturbation * loss * state.direction
@@ -59,33 +60,49 @@ class OnePointLearner(ConvexLearner):
         """Π, onto the points at least h from the boundary."""
         return domain.project(x, margin=self.perturbation)
 
+    def check(self) -> None:
+        super().check()
+        if self.centred and self.queries > 1:
+            raise SettingError(
+                f"{type(self).__name__}: centred must be False with two queries, whose difference "
+                "is centred already",
+                "centred",
+            )
+
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)
         perturbation, inradius = values_of(self.perturbation), actions.inradius
         if not is_traced((perturbation, inradius)) and np.max(perturbation) > inradius:
-            raise ValueError(
+            raise SettingError(
                 f"{self.label}: perturbation must be at most the domain's inradius, "
-                f"{inradius:g}; got {np.max(perturbation):g}"
+                f"{inradius:g}; got {np.max(perturbation):g}",
+                "perturbation",
             )
 
     def diagnostics(self, state: OnePointState) -> dict[str, jax.Array]:
         return {"point": state.point}
 
-    def init(self, actions: ConvexSet) -> OnePointState:
-        centre = jnp.asarray(actions.centre, float)
-        return OnePointState(jnp.int32(1), centre, 0 * centre, jnp.zeros(()), self.start(centre))
+    def _around(self, point: jax.Array, direction: jax.Array) -> jax.Array:
+        """x_t + hζ, and with two queries x_t − hζ too."""
+        offset = self.perturbation * direction
+        return point + (offset if self.queries == 1 else jnp.stack([offset, -offset]))
 
-    def act(
-        self, key: jax.Array, state: OnePointState, actions: ConvexSet
-    ) -> tuple[jax.Array, OnePointState]:
-        point, direction = self.propose(state), unit_vectors(key, (actions.dim,))
-        state = state._replace(point=point, direction=direction)
-        return point + self.perturbation * direction, state
+    def _query(self, key: jax.Array, state: OnePointState, point: jax.Array) -> tuple[Any, Any]:
+        """What to play around x_t, and the state that notes the draw."""
+        direction = unit_vectors(key, point.shape)
+        return self._around(point, direction), state._replace(point=point, direction=direction)
 
-    def update(
-        self, state: OnePointState, actions: ConvexSet, x: jax.Array, reward: jax.Array
-    ) -> OnePointState:
-        loss, level = -reward, state.level
-        if self.centred:
-            loss, level = recentred(loss, level, state.t)
-        return state._replace(t=state.t + 1, level=level, inner=self.learn(state, actions, loss))
+    def _observed(self, state: OnePointState, x: jax.Array, reward: jax.Array) -> tuple[Any, Any]:
+        """y, centred if it is to be, and the next running mean."""
+        losses = -if_own(x, self._around(state.point, state.direction), self.perturbation, reward)
+        loss = losses if self.queries == 1 else (losses[0] - losses[1]) / 2
+        return recentred(loss, state.level, state.t) if self.centred else (loss, state.level)
+
+    @classmethod
+    def _tuned_radius(
+        cls, problem: Declared, told: Knowledge, chosen: Any, rounds: float, scale: float = 1.0
+    ) -> float:
+        """h, for competing over so many rounds."""
+        if chosen.get("queries", 1) == 1:
+            return smoothing_radius(problem.domain, rounds, scale)
+        return two_point_radius(problem, told.slope(problem), rounds)

@@ -9,11 +9,14 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ConvexSet
+from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import POSITIVE
+from nsbjax.core.errors import SettingError
+from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
-from nsbjax.learners.convex.tuning import Knowledge, domain_of, smoothing_radius
+from nsbjax.learners.convex.tuning import Knowledge
+from nsbjax.learners.published import Formulas
 
 
 class Iterate(NamedTuple):
@@ -30,6 +33,7 @@ class OptaxLearner(OnePointLearner):
     Attributes:
         optimiser: the name of one in optax, or any `optax.GradientTransformation`. One that takes
             `value` gets the loss. A line search cannot work, as it would call the loss itself.
+        queries: 1 or 2 points a round.
         rate: the learning rate of a named optimiser, or a factor on a transformation's updates.
             `OnePointLearner` defines g and Π, and lists the other settings.
 
@@ -43,16 +47,19 @@ class OptaxLearner(OnePointLearner):
 
     optimiser: Any = eqx.field(static=True)
     rate: Scalar = setting(POSITIVE, default=1.0)
+    queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("rate",)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        domain, interval = domain_of(env), knowledge.interval_length(env)
-        settings.setdefault("perturbation", smoothing_radius(domain, interval))
-        if isinstance(settings.setdefault("optimiser", "adam"), str):
-            rate = float(domain.diameter) / (2 * math.sqrt(domain.dim * interval))
-            settings.setdefault("rate", rate)
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        domain, interval = problem.domain, told.interval_length(problem)
+        rate = float(domain.diameter) / (2 * math.sqrt(domain.dim * interval))
+        return {
+            "perturbation": lambda: cls._tuned_radius(problem, told, chosen, interval),
+            "optimiser": lambda: "adam",
+            "rate": lambda: rate if isinstance(chosen["optimiser"], str) else 1.0,
+        }
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -70,25 +77,29 @@ class OptaxLearner(OnePointLearner):
         super().check_problem(actions, horizon)
         trial, point = self._with(rate=1.0), jax.ShapeDtypeStruct((actions.dim,), jnp.float32)
         try:
-            jax.eval_shape(lambda x: trial._stepped(trial.start(x), x, x[0]), point)
+            jax.eval_shape(lambda x: trial._stepped(trial._at(x), x, x[0]), point)
         except (AttributeError, TypeError) as error:
-            raise ValueError(
+            raise SettingError(
                 "OptaxLearner: optimiser must be an optax.GradientTransformation, or the name of "
                 "one that takes a learning_rate, and must need only gradients and the loss's "
-                f"value; got {reprlib.repr(self.optimiser)} ({error})"
+                f"value; got {reprlib.repr(self.optimiser)} ({error})",
+                "optimiser",
             ) from None
 
-    def start(self, centre: jax.Array) -> Iterate:
+    def init(self, actions: ConvexSet) -> OnePointState:
+        return OnePointState.first(actions, self._at(jnp.asarray(actions.centre, float)))
+
+    def act(self, key: jax.Array, state: OnePointState, actions: Any) -> tuple[jax.Array, Any]:
+        return self._query(key, state, state.inner.point)
+
+    def update(self, state: OnePointState, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
+        loss, level = self._observed(state, x, reward)
+        point, optimiser = self._stepped(state.inner, self.gradient(state, loss), -jnp.mean(reward))
+        return state.following(level, Iterate(self.project(actions, point), optimiser))
+
+    def _at(self, point: jax.Array) -> Iterate:
         # Some optimisers start from Python numbers, and a state's types must never change.
-        return Iterate(centre, jax.tree.map(jnp.asarray, self._transformation().init(centre)))
-
-    def propose(self, state: OnePointState) -> jax.Array:
-        return state.inner.point
-
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> Iterate:
-        uncentred = loss + state.level
-        stepped = self._stepped(state.inner, self.gradient(state, loss), uncentred)
-        return stepped._replace(point=self.project(domain, stepped.point))
+        return Iterate(point, jax.tree.map(jnp.asarray, self._transformation().init(point)))
 
     def _stepped(self, now: Iterate, gradient: jax.Array, loss: jax.Array) -> Iterate:
         update, after = self._transformation().update(

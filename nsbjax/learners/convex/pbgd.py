@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment
+from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
-from nsbjax.learners.convex.tuning import Knowledge, domain_of, smoothing_radius
+from nsbjax.learners.convex.tuning import Knowledge, difference_bound, feedback_bound
+from nsbjax.learners.published import Formulas
 
 
 class Descents(NamedTuple):
@@ -22,7 +23,7 @@ class Descents(NamedTuple):
 
 
 class PBGD(OnePointLearner):
-    """Parameter-free bandit gradient descent (Zhao, Wang, Zhang and Zhou, 2021), one-point form.
+    """Parameter-free bandit gradient descent (Zhao, Wang, Zhang and Zhou, 2021).
 
     Expert i = 1, …, N has the step s_i = 2ⁱ⁻¹·s. With G = dM/h and the diameter D, in round t:
 
@@ -31,9 +32,14 @@ class PBGD(OnePointLearner):
 
     It needs no knowledge of the drift. With R = D/2, `tuned` takes the constants of the authors'
     PyNOL library: h = min(√d·R·T^(−1/4), r/2), s = √7·R²/(√d·M·T^(3/4)) and
-    N = ⌈log₂(1 + 2T/7)/2⌉ + 1.
+    N = ⌈log₂(1 + 2T/7)/2⌉ + 1. With two queries it takes the paper's: h as for `BGD`, G = dL and
+    s = √(7R²/(2G²T)).
+
+    The weights are those of lazy Hedge at a falling rate. The paper's rate is constant, and PyNOL
+    applies the falling one to each round's loss alone.
 
     Attributes:
+        queries: 1 or 2 points a round.
         step: s, the smallest step.
         experts: N.
         feedback_bound: M. `OnePointLearner` defines g and Π, and lists the other settings.
@@ -47,15 +53,50 @@ class PBGD(OnePointLearner):
     step: Scalar = setting(POSITIVE)
     experts: int = setting(whole_numbers(1, 64), static=True)
     feedback_bound: Scalar = setting(POSITIVE)
+    queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        domain, horizon = domain_of(env), env.horizon
-        radius = float(domain.diameter) / 2
-        step = math.sqrt(7 / domain.dim) * radius**2 / (settings["feedback_bound"] * horizon**0.75)
-        settings.setdefault("perturbation", smoothing_radius(domain, horizon, scale=radius))
-        settings.setdefault("step", step)
-        settings.setdefault("experts", math.ceil(math.log2(1 + 2 * horizon / 7) / 2) + 1)
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        horizon, dim, outer = (
+            problem.horizon,
+            problem.domain.dim,
+            float(problem.domain.diameter) / 2,
+        )
+        one_point = chosen.get("queries", 1) == 1
+
+        def bound() -> float:
+            if one_point:
+                return feedback_bound(problem)
+            return difference_bound(problem, told.slope(problem), chosen["perturbation"])
+
+        def step() -> float:
+            if one_point:
+                return math.sqrt(7 / dim) * outer**2 / (chosen["feedback_bound"] * horizon**0.75)
+            gradient_bound = dim * chosen["feedback_bound"] / chosen["perturbation"]
+            return math.sqrt(7 / (2 * horizon)) * outer / gradient_bound
+
+        return {
+            "perturbation": lambda: cls._tuned_radius(problem, told, chosen, horizon, outer),
+            "feedback_bound": bound,
+            "step": step,
+            "experts": lambda: math.ceil(math.log2(1 + 2 * horizon / 7) / 2) + 1,
+        }
+
+    def init(self, actions: ConvexSet) -> OnePointState:
+        points = jnp.tile(jnp.asarray(actions.centre, float), (self.experts, 1))
+        return OnePointState.first(actions, Descents(points, jnp.zeros(self.experts)))
+
+    def act(self, key: jax.Array, state: OnePointState, actions: Any) -> tuple[jax.Array, Any]:
+        return self._query(key, state, self.weights(state) @ state.inner.points)
+
+    def update(self, state: OnePointState, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
+        loss, level = self._observed(state, x, reward)
+        gradient, (points, losses) = self.gradient(state, loss), state.inner
+        scale = self.perturbation / (actions.dim * self.feedback_bound * actions.diameter)  # 1/(GD)
+        losses += dot(points - state.point, scale * gradient)
+        steps = self.step * 2.0 ** np.arange(self.experts)[:, None]
+        points = self.project(actions, points - steps * gradient)
+        return state.following(level, Descents(points, losses))
 
     def weights(self, state: OnePointState) -> jax.Array:
         """The experts' weights in the coming round."""
@@ -66,17 +107,3 @@ class PBGD(OnePointLearner):
 
     def diagnostics(self, state: OnePointState) -> dict[str, jax.Array]:
         return super().diagnostics(state) | {"weights": self.weights(state)}
-
-    def start(self, centre: jax.Array) -> Descents:
-        return Descents(jnp.tile(centre, (self.experts, 1)), jnp.zeros(self.experts))
-
-    def propose(self, state: OnePointState) -> jax.Array:
-        return self.weights(state) @ state.inner.points
-
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> Descents:
-        points, losses = state.inner
-        gradient = self.gradient(state, loss)
-        scale = self.perturbation / (domain.dim * self.feedback_bound * domain.diameter)
-        losses += dot(points - state.point, scale * gradient)
-        steps = self.step * 2.0 ** np.arange(self.experts)[:, None]
-        return Descents(self.project(domain, points - steps * gradient), losses)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ConvexSet
+from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, POSITIVE
 from nsbjax.core.settings import Scalar, setting
@@ -17,10 +18,11 @@ from nsbjax.learners.convex.tuning import (
     Knowledge,
     block_length,
     candidate_intervals,
-    domain_of,
+    feedback_bound,
     smoothing_radius,
 )
 from nsbjax.learners.pool import Pool
+from nsbjax.learners.published import Formulas
 
 
 class Experts(NamedTuple):
@@ -69,18 +71,24 @@ class TewaSE(OnePointLearner):
     _from_problem: ClassVar[tuple[str, ...]] = ("warm_start", "strongly_convex")
 
     @classmethod
-    def _complete(cls, env: Environment, knowledge: Knowledge, settings: dict[str, Any]) -> None:
-        settings.setdefault("horizon", env.horizon)
-        settings.setdefault("warm_start", settings["centred"])
-        settings["strongly_convex"] = knowledge.strongly_convex
-        if "perturbation" not in settings:
-            interval = knowledge.interval_length(env)
-            settings["perturbation"] = smoothing_radius(domain_of(env), interval)
+    def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
+        return {
+            "feedback_bound": lambda: feedback_bound(problem),
+            "horizon": lambda: problem.horizon,
+            "warm_start": lambda: chosen.get("centred", False),
+            "strongly_convex": lambda: told.strongly_convex,
+            "perturbation": lambda: smoothing_radius(problem.domain, told.interval_length(problem)),
+        }
 
     def pool(self, env: Environment, block: int | None = None) -> Pool:
         """For `BanditOverBandit`: the h of each B = 1, 2, 4, …, T."""
-        block = block_length(env, "strongly convex" if self.strongly_convex else "convex", block)
-        radii = [smoothing_radius(domain_of(env), length) for length in candidate_intervals(env)]
+        problem = Declared(env)
+        block = block_length(
+            problem, "strongly convex" if self.strongly_convex else "convex", block
+        )
+        radii = [
+            smoothing_radius(problem.domain, rounds) for rounds in candidate_intervals(problem)
+        ]
         scale = 2 * block * self.feedback_bound
         return Pool(self._with(horizon=block), {"perturbation": radii}, block, scale)
 
@@ -101,35 +109,67 @@ class TewaSE(OnePointLearner):
     def diagnostics(self, state: OnePointState) -> dict[str, jax.Array]:
         return super().diagnostics(state) | {"weights": self.weights(state)}
 
-    def start(self, centre: jax.Array) -> Experts:
+    def init(self, actions: ConvexSet) -> OnePointState:
         level, _ = self.schedule()
+        points = jnp.broadcast_to(jnp.asarray(actions.centre, float), (len(level), actions.dim))
         logits = jnp.asarray(np.where(level == 0, 0, -np.inf))
-        return Experts(jnp.broadcast_to(centre, (len(level), len(centre))), logits, jnp.zeros(()))
+        return OnePointState.first(actions, Experts(points, logits, jnp.zeros(())))
 
-    def propose(self, state: OnePointState) -> jax.Array:
-        points, logits, _ = state.inner
-        weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max()))
-        return weights @ points / weights.sum()
+    def act(self, key: jax.Array, state: OnePointState, actions: Any) -> tuple[jax.Array, Any]:
+        return self._query(key, state, self._tilted_average(state.inner))
 
-    def learn(self, state: OnePointState, domain: ConvexSet, loss: jax.Array) -> Experts:
-        points, logits, variance = state.inner
-        bound = self.feedback_bound
-        if self.centred:  # The spread includes this loss, so |loss/bound| ≤ 10.
-            variance += jnp.maximum(0.01, 1 / state.t.astype(float)) * (loss**2 - variance)
-            bound = jnp.sqrt(variance + 1e-12 * bound**2)
-        gradient = loss / bound * state.direction
+    def update(self, state: OnePointState, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
+        loss, level = self._observed(state, x, reward)
+        bound, variance = self._loss_scale(state, loss)
+        gradient = loss / bound * state.direction  # g/G
+        logits = state.inner.logits - self._surrogate_losses(state, actions, gradient)
+        points = self.project(actions, self._descended(state, actions, gradient))
+        experts = self._with_restarts(state, actions, Experts(points, logits, variance))
+        return state.following(level, experts)
 
+    def _tilted_average(self, experts: Experts) -> jax.Array:
+        """x_t."""
+        weights = jnp.exp(experts.logits - jax.lax.stop_gradient(experts.logits.max()))
+        return weights @ experts.points / weights.sum()
+
+    def _loss_scale(self, state: OnePointState, loss: jax.Array) -> tuple[Scalar, jax.Array]:
+        """M, or if centred the running spread of y; and the running mean of y²."""
+        variance = state.inner.variance
+        if not self.centred:
+            return self.feedback_bound, variance
+        # The spread includes this loss, so |y/spread| ≤ 10.
+        variance += jnp.maximum(0.01, 1 / state.t.astype(float)) * (loss**2 - variance)
+        return jnp.sqrt(variance + 1e-12 * self.feedback_bound**2), variance
+
+    def _surrogate_losses(self, state: OnePointState, domain: Any, gradient: jax.Array) -> Any:
+        """ℓ_e(x_e)."""
+        rate, offset = self._rates(domain), state.inner.points - state.point
+        return rate * dot(offset, gradient + rate[:, None] * offset)
+
+    def _descended(self, state: OnePointState, domain: Any, gradient: jax.Array) -> jax.Array:
+        """x_e − ∇ℓ_e(x_e)/(2η_e²G²·age)."""
+        level, points = self.schedule()[0], state.inner.points
+        slope = gradient * (0.5 / self._rates(domain)[:, None]) + (points - state.point)
+        return points - slope * (1 / self._ages(state).astype(float))[level, None]
+
+    def _with_restarts(self, state: OnePointState, domain: Any, experts: Experts) -> Experts:
+        """A level restarts on waking too, so what it did while asleep never counts."""
         level, tilt = self.schedule()
-        lifetimes = 2 ** np.arange(level[-1] + 1, dtype=np.int32)
-        ages = (state.t & (lifetimes - 1)) + 1
-        rate = tilt / (5 * domain.diameter)
-        offset = points - state.point
-        logits -= rate * dot(offset, gradient + rate[:, None] * offset)
-        step = (gradient * (0.5 / rate[:, None]) + offset) * (1 / ages.astype(float))[level, None]
-        points = self.project(domain, points - step)
-
-        # A level restarts on waking too, so what it did while asleep never counts.
-        expired = level < jnp.sum(ages == lifetimes)
+        expired = level < jnp.sum(self._ages(state) == self._lifetimes)
         start = state.point if self.warm_start else domain.centre
-        points = jnp.where(expired[:, None], start, points)
-        return Experts(points, jnp.where(expired, np.log(tilt), logits), variance)
+        return experts._replace(
+            points=jnp.where(expired[:, None], start, experts.points),
+            logits=jnp.where(expired, np.log(tilt), experts.logits),
+        )
+
+    def _rates(self, domain: ConvexSet) -> Any:
+        """Each expert's c = ηG."""
+        return self.schedule()[1] / (5 * domain.diameter)
+
+    def _ages(self, state: OnePointState) -> jax.Array:
+        """Of each level's experts in this round, from 1."""
+        return (state.t & (self._lifetimes - 1)) + 1
+
+    @property
+    def _lifetimes(self) -> np.ndarray:
+        return 2 ** np.arange(self.horizon.bit_length(), dtype=np.int32)

@@ -5,8 +5,10 @@ import math
 from typing import Any, Literal
 
 from nsbjax.core.actions import ConvexSet
-from nsbjax.core.environment import Environment, declared
-from nsbjax.core.ranges import COUNT, NON_NEGATIVE, require
+from nsbjax.core.declared import Declared
+from nsbjax.core.errors import SettingError
+from nsbjax.core.ranges import COUNT, NON_NEGATIVE, POSITIVE, require
+from nsbjax.learners.published import Hints
 
 Rule = Literal["convex", "strongly convex", "cExO"]
 
@@ -21,7 +23,6 @@ _BLOCK_EXPONENTS: dict[Rule, tuple[float, float]] = {
     "strongly convex": (1, 1 / 2),
     "cExO": (5 / 2, 1 / 2),
 }
-_CONVEX_ONLY = "use a convex problem, on a Ball or a Box and not on finite arms"
 _MEASURES = {
     "interval": COUNT,
     "segments": COUNT,
@@ -31,7 +32,7 @@ _MEASURES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Knowledge:
+class Knowledge(Hints):
     """What a learner is told about a problem: the keywords that every convex `.tuned` takes.
 
     Each measure gives a length B of interval on which to compete, and the largest is used. With
@@ -44,6 +45,7 @@ class Knowledge:
         path_length: P, the distance that the comparator covers.
         known: the name of one of those three, whose value the environment then supplies.
         strongly_convex: use the formulas for strongly convex and smooth losses.
+        lipschitz: L, for the learners with two queries. By default it is the environment's.
     """
 
     interval: int | None = None
@@ -52,87 +54,81 @@ class Knowledge:
     path_length: float | None = None
     known: str | None = None
     strongly_convex: bool = False
-
-    @classmethod
-    def split(cls, keywords: dict[str, Any]) -> tuple["Knowledge", dict[str, Any]]:
-        """The knowledge among `keywords`, and the rest of them."""
-        names = {field.name for field in dataclasses.fields(cls)}
-        rest = {name: value for name, value in keywords.items() if name not in names}
-        return cls(**{name: keywords[name] for name in names & keywords.keys()}), rest
+    lipschitz: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in self._given().items():
             require(name, value, _MEASURES[name])
+        if self.lipschitz is not None:
+            require("lipschitz", self.lipschitz, POSITIVE)
         if self.known not in (None, "segments", "variation", "path_length"):
-            raise ValueError(
-                f"known must be 'segments', 'variation' or 'path_length'; got {self.known!r}"
+            raise SettingError(
+                f"known must be 'segments', 'variation' or 'path_length'; got {self.known!r}",
+                "known",
             )
         if not isinstance(self.strongly_convex, bool):
-            raise ValueError(f"strongly_convex must be True or False; got {self.strongly_convex!r}")
+            raise SettingError(
+                f"strongly_convex must be True or False; got {self.strongly_convex!r}",
+                "strongly_convex",
+            )
 
-    def interval_length(self, env: Environment, rule: Rule | None = None) -> int:
+    def interval_length(self, problem: Declared, rule: Rule | None = None) -> int:
         """B, in [1, T]."""
         measures = self._given()
         if self.known:
-            measures.setdefault(self.known, declared(env, self.known))
+            measures.setdefault(self.known, getattr(problem, self.known))
         if not measures:
-            measures["segments"] = declared(env, "segments")
-            if getattr(env, "path_length", None) is not None:
-                measures["path_length"] = declared(env, "path_length")
+            measures["segments"] = problem.segments
+            if problem.get("path_length") is not None:
+                measures["path_length"] = problem.path_length
         rule = rule or ("strongly convex" if self.strongly_convex else "convex")
-        return _rounds(env, max(_length(env, rule, *measure) for measure in measures.items()))
+        return _rounds(
+            problem, max(_length(problem, rule, *measure) for measure in measures.items())
+        )
 
-    def stated(self) -> dict[str, Any]:
-        """The keywords that are not at their defaults."""
-        return {
-            field.name: value
-            for field in dataclasses.fields(self)
-            if (value := getattr(self, field.name)) is not field.default
-        }
+    def slope(self, problem: Declared) -> float:
+        """L. Any bound holds for a flat loss."""
+        return self.lipschitz or problem.lipschitz or 1.0
 
     def _given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _MEASURES if getattr(self, name) is not None}
 
 
-def _length(env: Environment, rule: Rule, measure: str, value: float) -> float:
+def _length(problem: Declared, rule: Rule, measure: str, value: float) -> float:
     if measure == "interval":
         return value
     if measure == "segments":
-        return env.horizon / value
+        return problem.horizon / value
     if value == 0:
-        return env.horizon
-    domain = domain_of(env)
+        return problem.horizon
+    domain = problem.domain
     of_dim, of_pace = _EXPONENTS[rule]
     scale = float(domain.inradius) if measure == "path_length" else 1
-    return (scale * domain.dim**of_dim * env.horizon / value) ** of_pace
+    return (scale * domain.dim**of_dim * problem.horizon / value) ** of_pace
 
 
-def candidate_intervals(env: Environment) -> list[int]:
+def candidate_intervals(problem: Declared) -> list[int]:
     """The values of B among which Bandits-over-Bandits chooses: the powers of 2 up to T."""
-    return [2**i for i in range(env.horizon.bit_length())]
+    return [2**i for i in range(problem.horizon.bit_length())]
 
 
-def block_length(env: Environment, rule: Rule, given: int | None) -> int:
+def block_length(problem: Declared, rule: Rule, given: int | None) -> int:
     """Bandits-over-Bandits' L, unless it is given: (dT)^(2/3), d√T or d^(5/2)·√T, by the rule."""
     if given is not None:
-        return min(given, env.horizon)
+        return min(given, problem.horizon)
     of_dim, of_horizon = _BLOCK_EXPONENTS[rule]
-    return _rounds(env, domain_of(env).dim ** of_dim * env.horizon**of_horizon)
+    return _rounds(problem, problem.domain.dim**of_dim * problem.horizon**of_horizon)
 
 
-def _rounds(env: Environment, length: float) -> int:
+def _rounds(problem: Declared, length: float) -> int:
     # The nudge keeps a power that rounds to 400.00001 from gaining a round.
-    return max(1, math.ceil(min(length * (1 - 1e-12), env.horizon)))
+    return max(1, math.ceil(min(length * (1 - 1e-12), problem.horizon)))
 
 
-def domain_of(env: Environment) -> ConvexSet:
-    return declared(env, "domain", _CONVEX_ONLY)
-
-
-def feedback_bound(env: Environment) -> float:
+def feedback_bound(problem: Declared) -> float:
     """M = max|f| + 2σ√(ln(T + 1)), which bounds all noisy losses with high probability."""
-    noise = 2 * declared(env, "noise_std") * math.sqrt(math.log(env.horizon + 1))
-    return declared(env, "loss_bound", _CONVEX_ONLY) + noise or 1.0  # Any bound holds for 0.
+    noise = 2 * problem.noise_std * math.sqrt(math.log(problem.horizon + 1))
+    return problem.loss_bound + noise or 1.0  # Any bound holds for 0.
 
 
 def smoothing_radius(domain: ConvexSet, interval: float, scale: float = 1.0) -> float:
@@ -141,3 +137,21 @@ def smoothing_radius(domain: ConvexSet, interval: float, scale: float = 1.0) -> 
     The paper caps h at r, which on a ball leaves the learner a single point.
     """
     return min(scale * math.sqrt(domain.dim) * interval**-0.25, float(domain.inradius) / 2)
+
+
+def two_point_radius(problem: Declared, lipschitz: float, rounds: float) -> float:
+    """h = dLR/(L̃√T), where R = D/2 and L̃ = 3L + LR/r (Zhao, Wang, Zhang and Zhou 2021).
+
+    That is for exact losses. Noise adds dσ/(√2·h) to the estimate, so h is raised, if need be, to
+    the value at which that costs as much as the smoothing does. It is at most r/2.
+    """
+    domain = problem.domain
+    outer, inner = float(domain.diameter) / 2, float(domain.inradius)
+    exact = domain.dim * outer / ((3 + outer / inner) * math.sqrt(rounds))
+    noisy = math.sqrt(exact * problem.noise_std / (math.sqrt(2) * lipschitz))
+    return min(max(exact, noisy), inner / 2)
+
+
+def difference_bound(problem: Declared, lipschitz: float, perturbation: float) -> float:
+    """Lh + σ/√2, which takes M's place with two queries: the size of half their difference."""
+    return lipschitz * perturbation + problem.noise_std / math.sqrt(2)

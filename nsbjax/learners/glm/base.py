@@ -1,22 +1,24 @@
 """What the generalised linear learners share: the estimate, the index and the radius."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms
-from nsbjax.core.environment import Environment
+from nsbjax.core.declared import Declared
+from nsbjax.core.errors import SettingError
 from nsbjax.core.host import on_host
-from nsbjax.core.links import LinkLike, link_of
+from nsbjax.core.links import Link, LinkLike, link_of
 from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import Scalar, assumed_link, bookkeeping, values_of
 from nsbjax.core.vectors import dot
 from nsbjax.learners.glm.history import History
 from nsbjax.learners.glm.quasi_likelihood import Equation, gram
 from nsbjax.learners.linear.base import LinearUCB
-from nsbjax.learners.linear.tuning import Rule
+from nsbjax.learners.linear.tuning import MemoryRule
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.ridge import Ridge
 
 _FLATTEST = 1e-12  # The least c/k for which the radius means anything in float32.
@@ -31,6 +33,23 @@ class GeneralisedState(NamedTuple):
     @property
     def observations(self) -> jax.Array:
         return self.history.rounds
+
+
+class _Linked(NamedTuple):
+    """Means μ(xᵀθ̂), with the widths of V⁻¹."""
+
+    link: Link
+    theta: jax.Array
+    design: Ridge
+
+    def estimate(self) -> jax.Array:
+        return self.theta
+
+    def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return self.link.mean(dot(features, self.theta)), self.design.predict(features)[1]
+
+    def width_matrix(self) -> jax.Array:
+        return self.design.width_matrix()
 
 
 class GeneralisedUCB(LinearUCB):
@@ -56,16 +75,9 @@ class GeneralisedUCB(LinearUCB):
     # Filippi et al.'s form keeps the estimate within ‖θ‖ ≤ S, at the price of twice the radius.
     _projects: ClassVar[bool] = False
 
-    if TYPE_CHECKING:
-
-        @property
-        def capacity(self) -> int: ...
-
     @classmethod
-    def tuned(cls, env: Environment, rule: Rule = "original", **overrides: Any) -> Self:
-        """As `LinearUCB.tuned`, with the environment's link."""
-        learner = super().tuned(env, rule, **{"link": getattr(env, "link", "identity")} | overrides)
-        return learner._recorded(overrides)
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        return super()._formulas(problem, told, chosen) | {"link": lambda: problem.link}
 
     def check(self) -> None:
         super().check()
@@ -76,10 +88,11 @@ class GeneralisedUCB(LinearUCB):
         bound = float(np.max(norms[0]) * np.max(norms[1]))
         least, greatest = on_host(link.slope_range, bound)
         if not least > greatest * _FLATTEST > 0:
-            raise ValueError(
+            raise SettingError(
                 f"{type(self).__name__}: link must increase throughout ±theta_norm·arm_norm = "
                 f"±{bound:g}, with slopes within a factor of {1 / _FLATTEST:g}; "
-                f"its slope runs from {least:g} to {greatest:g}"
+                f"its slope runs from {least:g} to {greatest:g}",
+                "link",
             )
 
     def check_problem(self, actions: Any, horizon: int) -> None:
@@ -89,27 +102,20 @@ class GeneralisedUCB(LinearUCB):
         """c and k."""
         return link_of(self.link).slope_range(self.theta_norm * self.arm_norm)
 
-    def init(self, actions: Arms) -> GeneralisedState:
-        return self._blank(History.empty(actions.features, self.capacity))
-
     def reset(self, state: GeneralisedState, actions: Any) -> GeneralisedState:
         return self._blank(state.history.cleared())
-
-    def estimate(self, state: GeneralisedState) -> jax.Array:
-        return state.theta
 
     def ridge(self, state: GeneralisedState) -> Ridge:
         """V alone: its estimate is 0."""
         return state.design
 
-    def predict(self, state: GeneralisedState, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        means = link_of(self.link).mean(dot(features, state.theta))
-        return means, state.design.predict(features)[1]
+    def _estimator(self, state: GeneralisedState) -> _Linked:
+        return _Linked(link_of(self.link), state.theta, state.design)
 
     def radius(self, state: GeneralisedState, dim: int) -> jax.Array:
         least, greatest = self.slope_range()
         shrunk = self._with(theta_norm=least * self.theta_norm)
-        radius = shrunk._radius_after(self._effective_count(state.observations), dim)
+        radius = shrunk._beta(self._effective_count(state.observations), dim)
         return (2 if self._projects else 1) * greatest / least * radius
 
     def _effective_count(self, rounds: jax.Array) -> jax.Array:

@@ -73,7 +73,7 @@ class Equation(NamedTuple):
 
         The problem is not convex. We take Gauss–Newton steps from the root scaled into the ball.
         """
-        inverse, radius = design.inverse(), jnp.maximum(radius, 1e-6 / self.arm_norm)
+        inverse, radius = design.width_matrix(), jnp.maximum(radius, 1e-6 / self.arm_norm)
         precision = jnp.finfo(root.dtype).eps
 
         def improve(now: Any) -> Any:

@@ -1,15 +1,16 @@
 """RestartGLB: a generalised linear learner that forgets everything at fixed intervals."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.core.ranges import COUNT
-from nsbjax.core.settings import Sweep, setting
+from nsbjax.core.settings import room_for
 from nsbjax.learners.glm.base import GeneralisedState, GeneralisedUCB
-from nsbjax.learners.linear.capacity import capacity_for, with_room
-from nsbjax.learners.linear.epochs import Restarted
+from nsbjax.learners.glm.history import History
+from nsbjax.learners.linear.memories import Restarted
+from nsbjax.learners.linear.optimism import optimistic_action
+from nsbjax.numerics.trees import select
 
 
 class RestartGLB(Restarted, GeneralisedUCB):
@@ -30,17 +31,15 @@ class RestartGLB(Restarted, GeneralisedUCB):
     ('logistic', 598, 0.5)
     """
 
-    capacity: int = setting(COUNT, static=True, default=None)
+    capacity: int = room_for("epoch", default=None)
 
-    def __post_init__(self) -> None:
-        self.capacity = capacity_for(self, "epoch")
+    def init(self, actions: Any) -> GeneralisedState:
+        return self._blank(History.empty(actions.features, self.capacity))
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
-        swept = super().swept(name, sweep)
-        return with_room(swept, name) if name == "epoch" else swept
-
-    def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]]:
-        return self._with(capacity=1), {"epoch": lengths}
+    def act(self, key: jax.Array, state: GeneralisedState, actions: Any) -> tuple[jax.Array, Any]:
+        now = self._entering(state, actions)
+        beta = self.radius_scale * self.radius(now, actions.dim)
+        return optimistic_action(key, actions, self._estimator(now), beta), state
 
     def update(
         self, state: GeneralisedState, actions: ActionSet, x: jax.Array, reward: jax.Array
@@ -48,3 +47,7 @@ class RestartGLB(Restarted, GeneralisedUCB):
         state = self._entering(state, actions)
         history = state.history.add(x, reward)
         return self._refitted(state, history, whole=~history.overflowed)
+
+    def _entering(self, state: GeneralisedState, actions: ActionSet) -> GeneralisedState:
+        """The restart: at a round's start and not at its end, so a final state is never blank."""
+        return select(state.observations >= self.epoch, self.reset(state, actions), state)

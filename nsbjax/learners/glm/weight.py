@@ -1,23 +1,32 @@
 """WeightGLB: a generalised linear learner that discounts the past."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.core.defaults import DerivedCount, is_given
-from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import COUNT, MAX_COUNT, is_traced
-from nsbjax.core.settings import Scalar, Sweep, setting, values_of
+from nsbjax.core.declared import Declared
+from nsbjax.core.ranges import MAX_COUNT, is_traced
+from nsbjax.core.settings import Scalar, room_for
 from nsbjax.learners.glm.base import GeneralisedState, GeneralisedUCB
-from nsbjax.learners.glm.history import decay
-from nsbjax.learners.linear.discounted import Discounted
-from nsbjax.learners.linear.tuning import Rule
+from nsbjax.learners.glm.history import History, decay
+from nsbjax.learners.linear.memories import Discounted
+from nsbjax.learners.linear.optimism import optimistic_action
+from nsbjax.learners.linear.tuning import MemoryRule
+from nsbjax.learners.published import Formulas
 
 _NEGLIGIBLE = 1e-7  # Weights below this hold this share of the total: float32's rounding.
+
+
+def _lifetime(forgetting: Any) -> int | None:
+    """The age at which a weight is negligible at any of these rates. None if none ever is."""
+    rates = np.extract(np.greater(forgetting, 0), forgetting)
+    if not rates.size or rates.min() == 1:
+        return 1 if rates.size else None
+    return min(math.ceil(math.log(_NEGLIGIBLE) / math.log1p(-rates.min())), MAX_COUNT)
 
 
 class WeightGLB(Discounted, GeneralisedUCB):
@@ -37,7 +46,7 @@ class WeightGLB(Discounted, GeneralisedUCB):
     1604
     """
 
-    capacity: int = setting(COUNT, static=True)
+    capacity: int = room_for("forgetting", _lifetime, default=None)
 
     _projects: ClassVar[bool] = True
 
@@ -45,35 +54,27 @@ class WeightGLB(Discounted, GeneralisedUCB):
         self, discount: Scalar = None, capacity: int | None = None, **settings: Any
     ) -> None:
         super().__init__(discount, **settings)
-        if capacity is not None and (is_given(capacity) or discount is None or is_traced(discount)):
-            self.capacity = capacity
-        elif is_traced(self.forgetting) or self.forgetting == 0:
-            raise ValueError("WeightGLB: a traced discount, or one of 1, needs a capacity")
-        else:
-            self.capacity = DerivedCount(_lifetime(self.forgetting))
+        self.capacity = capacity  # type: ignore[assignment]
 
     @classmethod
-    def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:
-        settings = super()._with_memory(env, rule, settings)
-        forgetting = cls._complement(settings["discount"])
-        if is_traced(forgetting) or _lifetime(forgetting) >= env.horizon:
-            return {"capacity": env.horizon} | settings
-        return settings
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        def capacity() -> int | None:
+            rate = (
+                cls._complement(chosen["discount"])
+                if "discount" in chosen
+                else chosen["forgetting"]
+            )
+            short = not is_traced(rate) and (_lifetime(rate) or MAX_COUNT) < problem.horizon
+            return None if short else problem.horizon
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
-        swept = super().swept(name, sweep)
-        if name not in ("discount", "forgetting") or is_traced(sweep):
-            return swept
-        rates = np.asarray(values_of(swept.forgetting))
-        return swept._with(capacity=max([self.capacity, *map(_lifetime, rates[rates > 0])]))
+        return super()._formulas(problem, told, chosen) | {"capacity": capacity}
 
-    def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]]:
-        return self._with(capacity=1), super()._remembering(lengths)[1]
+    def init(self, actions: Any) -> GeneralisedState:
+        return self._blank(History.empty(actions.features, self.capacity))
 
-    def _effective_count(self, rounds: jax.Array) -> jax.Array:
-        forgetting = jnp.where(self.forgetting > 0, self._forgetting_twice, 1)
-        faded = jnp.where(rounds == 0, 0, -jnp.expm1(rounds * jnp.log1p(-forgetting)))
-        return jnp.where(self.forgetting > 0, faded / forgetting, rounds)
+    def act(self, key: jax.Array, state: GeneralisedState, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return optimistic_action(key, actions, self._estimator(state), beta), state
 
     def update(
         self, state: GeneralisedState, actions: ActionSet, x: jax.Array, reward: jax.Array
@@ -82,9 +83,7 @@ class WeightGLB(Discounted, GeneralisedUCB):
         whole = ~history.overflowed | (decay(self.forgetting, self.capacity) < 1.1 * _NEGLIGIBLE)
         return self._refitted(state, history, whole, self.forgetting)
 
-
-def _lifetime(forgetting: float) -> int:
-    """The age at which a weight becomes negligible."""
-    if forgetting in (0, 1):
-        return 1 if forgetting else MAX_COUNT
-    return min(math.ceil(math.log(_NEGLIGIBLE) / math.log1p(-forgetting)), MAX_COUNT)
+    def _effective_count(self, rounds: jax.Array) -> jax.Array:
+        forgetting = jnp.where(self.forgetting > 0, self._forgetting_twice, 1)
+        faded = jnp.where(rounds == 0, 0, -jnp.expm1(rounds * jnp.log1p(-forgetting)))
+        return jnp.where(self.forgetting > 0, faded / forgetting, rounds)

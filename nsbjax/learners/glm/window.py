@@ -1,13 +1,15 @@
 """WindowGLB: a generalised linear learner that remembers the last w rounds."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.glm.base import GeneralisedState, GeneralisedUCB
-from nsbjax.learners.linear.windowed import Windowed
+from nsbjax.learners.glm.history import History
+from nsbjax.learners.linear.memories import Windowed
+from nsbjax.learners.linear.optimism import optimistic_action
 
 
 class WindowGLB(Windowed, GeneralisedUCB):
@@ -26,11 +28,18 @@ class WindowGLB(Windowed, GeneralisedUCB):
 
     _projects: ClassVar[bool] = True
 
-    def _effective_count(self, rounds: jax.Array) -> jax.Array:
-        return jnp.minimum(rounds, self.window)
+    def init(self, actions: Any) -> GeneralisedState:
+        return self._blank(History.empty(actions.features, self.capacity))
+
+    def act(self, key: jax.Array, state: GeneralisedState, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return optimistic_action(key, actions, self._estimator(state), beta), state
 
     def update(
         self, state: GeneralisedState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> GeneralisedState:
         history = state.history.add(x, reward).within(jnp.asarray(self.window, jnp.int32))
         return self._refitted(state, history, whole=self.window <= self.capacity)
+
+    def _effective_count(self, rounds: jax.Array) -> jax.Array:
+        return jnp.minimum(rounds, self.window)

@@ -2,9 +2,10 @@
 
 from nsbjax.learners.linear.lb_weight import LBWeightUCB
 from nsbjax.learners.linear.oracle import OracleRestartUCB
-from nsbjax.learners.linear.randomised import DLinTS, DRandLinUCB
+from nsbjax.learners.linear.random_radius import DRandLinUCB
 from nsbjax.learners.linear.restart import RestartUCB
 from nsbjax.learners.linear.static import StaticUCB
+from nsbjax.learners.linear.thompson import DLinTS
 from nsbjax.learners.linear.weight import WeightUCB
 from nsbjax.learners.linear.window import WindowUCB
 

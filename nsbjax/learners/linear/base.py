@@ -1,26 +1,25 @@
-"""What the linear UCB learners share: the settings, the index and the confidence radius."""
+"""What the linear UCB learners share: the settings and the confidence radius."""
 
 import abc
 from typing import Any, ClassVar, Self
 
-import chex
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet, Arms, Ball
-from nsbjax.core.environment import Environment, declared
+from nsbjax.core.declared import Declared
+from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, PROBABILITY
 from nsbjax.core.settings import Scalar, assumed, attribute, setting
+from nsbjax.learners.linear.optimism import Estimator, upper_bounds
 from nsbjax.learners.linear.tuning import (
-    Rule,
+    MemoryRule,
     block_length,
     block_reward_scale,
     memory_lengths,
-    require_rule,
 )
 from nsbjax.learners.pool import Pool
-from nsbjax.learners.published import Published
-from nsbjax.numerics.ellipsoid import most_optimistic
+from nsbjax.learners.published import Formulas, Hints, Published
 from nsbjax.numerics.ridge import Ridge
 
 
@@ -31,6 +30,9 @@ class LinearUCB(Published):
     Subclasses choose which observations θ̂ remembers. With n of them, the radius is
 
         β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    `.tuned(env, rule="original")` sets the memory as Zhao et al. (2020) do. `"corrected"` uses the
+    shorter memory that their analysis supports once its Lemma 3 is repaired.
 
     Attributes:
         noise_std: R, the sub-Gaussian scale of the noise (a standard deviation, not a variance).
@@ -49,19 +51,16 @@ class LinearUCB(Published):
     radius_scale: Scalar = setting(NON_NEGATIVE, default=1.0, kw_only=True)
 
     _memory: ClassVar[str | None] = None  # The setting that `rule` decides.
+    _hints: ClassVar[type[Hints]] = MemoryRule
+    _second: ClassVar[tuple[str, ...]] = ("rule",)
 
     @classmethod
-    def tuned(cls, env: Environment, rule: Rule = "original", **overrides: Any) -> Self:
-        """The paper's settings for `env`, except for those given as keywords.
-
-        `rule="original"` sets the memory as Zhao et al. (2020) do. `"corrected"` uses the shorter
-        memory that their analysis supports once its Lemma 3 is repaired.
-        """
-        require_rule(rule)
-        names = {"noise_std", "theta_norm", "arm_norm"} - overrides.keys()
-        settings = {name: declared(env, name) for name in sorted(names)} | overrides
-        learner = cls(**cls._with_memory(env, rule, settings))
-        return learner._recorded(overrides, {} if rule == "original" else {"rule": rule})
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        return {
+            "arm_norm": lambda: problem.arm_norm,
+            "noise_std": lambda: problem.noise_std,
+            "theta_norm": lambda: problem.theta_norm,
+        }
 
     def _departures(self) -> dict[str, Any]:
         found = super()._departures()
@@ -69,16 +68,12 @@ class LinearUCB(Published):
             found.pop("rule", None)
         return found
 
-    @classmethod
-    def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:
-        """`settings`, with the length of the memory added if it is not among them."""
-        return settings
-
     def pool(self, env: Environment, block: int | None = None) -> Pool | None:
         """Memory lengths from 1 to the block, for `BanditOverBandit`. None if it never forgets."""
-        block = block or block_length(env)
+        problem = Declared(env)
+        block = block or block_length(problem)
         found = self._remembering(memory_lengths(block))
-        return None if found is None else Pool(*found, block, block_reward_scale(env, block))
+        return None if found is None else Pool(*found, block, block_reward_scale(problem, block))
 
     def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]] | None:
         """A learner no larger than these memory lengths need, and the settings that give them."""
@@ -94,30 +89,23 @@ class LinearUCB(Published):
 
     def predict(self, state: Any, features: jax.Array) -> tuple[jax.Array, jax.Array]:
         """xᵀθ̂ and width(x)² for each row x of `features`."""
-        return self.ridge(state).predict(features)
+        return self._estimator(state).predict(features)
 
     def width_matrix(self, state: Any) -> jax.Array:
         """M, where width(x)² = xᵀMx."""
-        return self.ridge(state).inverse()
+        return self._estimator(state).width_matrix()
 
     def estimate(self, state: Any) -> jax.Array:
         """θ̂."""
-        return self.ridge(state).estimate()
+        return self._estimator(state).estimate()
 
     def scores(self, state: Any, actions: Arms) -> jax.Array:
         """The upper confidence bound of every arm, [K]."""
-        return self._bounds(state, actions, jnp.asarray(actions.features, float))
+        return self._bounds(state, actions, actions.features)
 
     def optimism(self, state: Any, actions: ActionSet, x: jax.Array) -> jax.Array:
         """The upper confidence bound of `x`, for `Master`."""
         return self._bounds(state, actions, x[None])[0]
-
-    def act(self, key: jax.Array, state: Any, actions: Arms | Ball) -> tuple[jax.Array, Any]:
-        if isinstance(actions, Arms):
-            return actions.argmax(key, self.scores(state, actions)), state
-        now = self._entering(state, actions)
-        shape = (self.radius_scale * self.radius(now, actions.dim)) ** 2 * self.width_matrix(now)
-        return actions.radius * most_optimistic(key, self.estimate(now), shape), state
 
     def diagnostics(self, state: Any) -> dict[str, jax.Array]:
         return {"estimate": self.estimate(state)}
@@ -129,14 +117,16 @@ class LinearUCB(Published):
         """The state as the next round sees it."""
         return state
 
+    def _estimator(self, state: Any) -> Estimator:
+        return self.ridge(state)
+
     def _bounds(self, state: Any, actions: ActionSet, features: jax.Array) -> jax.Array:
         state = self._entering(state, actions)
-        means, squared_widths = self.predict(state, features)
-        radius = self.radius_scale * self.radius(state, actions.dim)
-        chex.assert_rank(radius, 0)
-        return means + radius * jnp.sqrt(squared_widths)
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return upper_bounds(self._estimator(state), beta, features)
 
-    def _radius_after(self, observations: jax.Array, dim: int) -> jax.Array:
+    def _beta(self, observations: jax.Array, dim: int) -> jax.Array:
+        """β(n)."""
         volume = dim * jnp.log1p(observations * (self.arm_norm**2 / (self.reg * dim)))
         return self._radius_for(volume - 2 * jnp.log(self.delta))
 

@@ -1,13 +1,14 @@
 """LBWeightUCB: discount the past, with one matrix."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.base import moments_of
-from nsbjax.learners.linear.discounted import Discounted, discounted
+from nsbjax.learners.linear.memories import Discounted, discounted
+from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
 
@@ -36,11 +37,9 @@ class LBWeightUCB(Discounted):
         moments = jnp.zeros((actions.dim, actions.dim + 1))
         return LBWeightState(Kahan.of(moments), Kahan.of(jnp.zeros(())))
 
-    def ridge(self, state: LBWeightState) -> Ridge:
-        return Ridge.from_moments(state.moments.total, self.reg)
-
-    def radius(self, state: LBWeightState, dim: int) -> jax.Array:
-        return self._radius_after(state.observations.total, dim)
+    def act(self, key: jax.Array, state: LBWeightState, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return optimistic_action(key, actions, self.ridge(state), beta), state
 
     def update(
         self, state: LBWeightState, actions: ActionSet, x: jax.Array, reward: jax.Array
@@ -49,3 +48,9 @@ class LBWeightUCB(Discounted):
             discounted(state.moments, self.forgetting, moments_of(x, reward)),
             discounted(state.observations, self.forgetting, 1),
         )
+
+    def ridge(self, state: LBWeightState) -> Ridge:
+        return Ridge.from_moments(state.moments.total, self.reg)
+
+    def radius(self, state: LBWeightState, dim: int) -> jax.Array:
+        return self._beta(state.observations.total, dim)

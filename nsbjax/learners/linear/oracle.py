@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.core.environment import Environment, declared
+from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import ROUNDS
 from nsbjax.core.settings import setting
 from nsbjax.learners.linear.base import LinearUCB
-from nsbjax.learners.linear.tuning import Rule
+from nsbjax.learners.linear.optimism import optimistic_action
+from nsbjax.learners.linear.tuning import MemoryRule
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.ridge import RecursiveRidge, Ridge
 from nsbjax.numerics.trees import select
 
@@ -36,24 +38,23 @@ class OracleRestartUCB(LinearUCB):
     change_points: Any = setting(ROUNDS)
 
     @classmethod
-    def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:
-        if "change_points" in settings:
-            return settings
-        if getattr(env, "change_points", ()) is None:
-            raise ValueError(
-                "OracleRestartUCB.tuned: θ moves in every round, so there are no change_points to "
-                "restart at; give your own, or use RestartUCB"
-            )
-        return settings | {"change_points": declared(env, "change_points")}
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        def change_points() -> Any:
+            if getattr(problem.env, "change_points", ()) is None:
+                raise ValueError(
+                    "OracleRestartUCB.tuned: θ moves in every round, so there are no change_points "
+                    "to restart at; give your own, or use RestartUCB"
+                )
+            return problem.change_points
+
+        return super()._formulas(problem, told, chosen) | {"change_points": change_points}
 
     def init(self, actions: ActionSet) -> OracleState:
         return OracleState(RecursiveRidge.prior(actions.dim, self.reg), jnp.int32(0), jnp.int32(0))
 
-    def ridge(self, state: OracleState) -> Ridge:
-        return state.fit.ridge
-
-    def radius(self, state: OracleState, dim: int) -> jax.Array:
-        return self._radius_after(state.observations, dim)
+    def act(self, key: jax.Array, state: OracleState, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return optimistic_action(key, actions, state.fit.ridge, beta), state
 
     def update(
         self, state: OracleState, actions: ActionSet, x: jax.Array, reward: jax.Array
@@ -63,3 +64,9 @@ class OracleRestartUCB(LinearUCB):
 
     def reset(self, state: OracleState, actions: ActionSet) -> OracleState:
         return self.init(actions)._replace(clock=state.clock)
+
+    def ridge(self, state: OracleState) -> Ridge:
+        return state.fit.ridge
+
+    def radius(self, state: OracleState, dim: int) -> jax.Array:
+        return self._beta(state.observations, dim)

@@ -1,18 +1,19 @@
 """StaticUCB: never forget."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.base import LinearUCB
+from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.ridge import RecursiveRidge, Ridge
 
 
-class StaticState(NamedTuple):
-    fit: RecursiveRidge
-    observations: jax.Array
+class Observed(NamedTuple):
+    fit: RecursiveRidge  # V and b
+    observations: jax.Array  # n
 
 
 class StaticUCB(LinearUCB):
@@ -27,16 +28,20 @@ class StaticUCB(LinearUCB):
     0.1
     """
 
-    def init(self, actions: ActionSet) -> StaticState:
-        return StaticState(RecursiveRidge.prior(actions.dim, self.reg), jnp.int32(0))
+    def init(self, actions: ActionSet) -> Observed:
+        return Observed(RecursiveRidge.prior(actions.dim, self.reg), jnp.int32(0))
 
-    def ridge(self, state: StaticState) -> Ridge:
-        return state.fit.ridge
-
-    def radius(self, state: StaticState, dim: int) -> jax.Array:
-        return self._radius_after(state.observations, dim)
+    def act(self, key: jax.Array, state: Observed, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self._beta(state.observations, actions.dim)
+        return optimistic_action(key, actions, state.fit.ridge, beta), state
 
     def update(
-        self, state: StaticState, actions: ActionSet, x: jax.Array, reward: jax.Array
-    ) -> StaticState:
-        return StaticState(state.fit.add(x, reward), state.observations + 1)
+        self, state: Observed, actions: ActionSet, x: jax.Array, reward: jax.Array
+    ) -> Observed:
+        return Observed(state.fit.add(x, reward), state.observations + 1)
+
+    def ridge(self, state: Observed) -> Ridge:
+        return state.fit.ridge
+
+    def radius(self, state: Observed, dim: int) -> jax.Array:
+        return self._beta(state.observations, dim)

@@ -1,6 +1,6 @@
 """WeightUCB: discount the past."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from nsbjax.core.actions import ActionSet
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.linear.base import moments_of
-from nsbjax.learners.linear.discounted import Discounted, discounted
+from nsbjax.learners.linear.memories import Discounted, discounted
+from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
 
@@ -17,6 +18,23 @@ class WeightState(NamedTuple):
     moments: Kahan  # Σ γ^age x [xᵀ | r]
     noise_moments: Kahan  # The same with γ².
     observations: Kahan  # Σ γ^(2·age)
+
+
+class Sandwich(NamedTuple):
+    """θ̂, with the widths of V⁻¹(λI + G₂)V⁻¹."""
+
+    ridge: Ridge
+    spread: jax.Array  # (λI + G₂)^(1/2)·V⁻¹, with a Cholesky factor for the root.
+
+    def estimate(self) -> jax.Array:
+        return self.ridge.estimate()
+
+    def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # As a sum of squares the width cannot round to below zero.
+        return dot(features, self.estimate()), squared_norm(dot(features[:, None], self.spread))
+
+    def width_matrix(self) -> jax.Array:
+        return self.spread.T @ self.spread
 
 
 class WeightUCB(Discounted):
@@ -37,20 +55,9 @@ class WeightUCB(Discounted):
         nothing = Kahan.of(jnp.zeros((actions.dim, actions.dim + 1)))
         return WeightState(nothing, nothing, Kahan.of(jnp.zeros(())))
 
-    def ridge(self, state: WeightState) -> Ridge:
-        return Ridge.from_moments(state.moments.total, self.reg)
-
-    def predict(self, state: WeightState, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        # As a sum of squares the width cannot round to below zero.
-        squared_widths = squared_norm(dot(features[:, None], self._spread(state)))
-        return dot(features, self.ridge(state).estimate()), squared_widths
-
-    def width_matrix(self, state: WeightState) -> jax.Array:
-        spread = self._spread(state)
-        return spread.T @ spread
-
-    def radius(self, state: WeightState, dim: int) -> jax.Array:
-        return self._radius_after(state.observations.total, dim)
+    def act(self, key: jax.Array, state: WeightState, actions: Any) -> tuple[jax.Array, Any]:
+        beta = self.radius_scale * self.radius(state, actions.dim)
+        return optimistic_action(key, actions, self._estimator(state), beta), state
 
     def update(
         self, state: WeightState, actions: ActionSet, x: jax.Array, reward: jax.Array
@@ -62,7 +69,12 @@ class WeightUCB(Discounted):
             discounted(state.observations, self._forgetting_twice, 1),
         )
 
-    def _spread(self, state: WeightState) -> jax.Array:
-        """(λI + G₂)^(1/2)·V⁻¹, with a Cholesky factor for the root."""
-        noise = Ridge.from_moments(state.noise_moments.total, self.reg)
-        return self.ridge(state).dividing(noise.root())
+    def ridge(self, state: WeightState) -> Ridge:
+        return Ridge.from_moments(state.moments.total, self.reg)
+
+    def _estimator(self, state: WeightState) -> Sandwich:
+        ridge, noise = self.ridge(state), Ridge.from_moments(state.noise_moments.total, self.reg)
+        return Sandwich(ridge, ridge.dividing(noise.root()))
+
+    def radius(self, state: WeightState, dim: int) -> jax.Array:
+        return self._beta(state.observations.total, dim)

@@ -1,18 +1,18 @@
 """MASTER: copies of a learner on random intervals of every scale."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.environment import Environment, declared
-from nsbjax.core.learner import first_state
+from nsbjax.core.declared import Declared
+from nsbjax.core.learner import first_state, restarted
 from nsbjax.core.ranges import HORIZON, POSITIVE, PROBABILITY, require
-from nsbjax.core.settings import Scalar, setting
-from nsbjax.learners.linear.tuning import reward_bound
+from nsbjax.core.settings import Scalar, modules_in, setting
 from nsbjax.learners.meta.wrapper import Wrapper
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.draws import uniform
 from nsbjax.numerics.trees import change_if, select
@@ -58,6 +58,9 @@ class Master(Wrapper):
     random schedule of restarts, and weak. A learner without a method `optimism` has no g: the
     tests are then off, and the label says so.
 
+    `tuned` sets ρ̂(t) = 6(log₂T + 1)·ln(T/δ)·ρ(t), with ρ(t) = 4d·ln(T/δ)/√t in units of the reward.
+    That ρ is the Linear-Bandits-Lab code's, and δ is the learner's.
+
     Attributes:
         horizon: the most rounds that it will play. It sets the number of levels.
         threshold: ρ̂(1).
@@ -70,30 +73,22 @@ class Master(Wrapper):
     horizon: int = setting(HORIZON, static=True)
     threshold: Scalar = setting(POSITIVE)
 
-    @classmethod
-    def tuned(cls, env: Environment, learner: Any = None, **overrides: Any) -> Self:
-        """ρ̂(t) = 6(log₂T + 1)·ln(T/δ)·ρ(t), with ρ(t) = 4d·ln(T/δ)/√t in units of the reward.
+    _inner: ClassVar[str] = "acting"
 
-        That ρ is the Linear-Bandits-Lab code's, and δ is the learner's. `learner` is an instance
-        or a class; by default, the stationary learner that suits `env`. Keywords that are not the
-        wrapper's go to the class's `.tuned`.
-        """
-        learner, own = cls._split(env, learner, overrides)
-        if "threshold" not in own:
-            delta = getattr(learner, "delta", 0.01)
-            require("Master.tuned: the learner's delta", delta, PROBABILITY)
-            logarithm = math.log(env.horizon / delta)
-            rho = 4 * declared(env, "dim") * logarithm * (reward_bound(env) or 1.0)
-            own["threshold"] = 6 * (math.log2(env.horizon) + 1) * logarithm * rho
-        settings: dict[str, Any] = {"horizon": env.horizon} | own
-        return cls(learner, **settings)._recorded(overrides)
+    @classmethod
+    def _formulas(cls, problem: Declared, told: Any, chosen: Any) -> Formulas:
+        def threshold() -> float:
+            own = (getattr(part, "delta", None) for part in modules_in(chosen["learner"]))
+            delta: Any = next((delta for delta in own if delta is not None), 0.01)
+            require("delta", delta, PROBABILITY, owner="The learner inside Master")
+            logarithm = math.log(problem.horizon / delta)
+            rho = 4 * problem.dim * logarithm * (problem.reward_bound or 1.0)
+            return 6 * (math.log2(problem.horizon) + 1) * logarithm * rho
+
+        return {"horizon": lambda: problem.horizon, "threshold": threshold}
 
     def _departures(self) -> dict[str, Any]:
-        return super()._departures() if hasattr(self.learner, "optimism") else {"no tests": True}
-
-    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
-        keywords.pop("no tests", None)
-        return super()._retuned(env, keywords)
+        return super()._departures() if self.has_optimism else {"no tests": True}
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)
@@ -101,11 +96,11 @@ class Master(Wrapper):
 
     def diagnostics(self, state: MasterState) -> dict[str, jax.Array]:
         own = {"level": state.level, "alarms": state.alarms}
-        return self.learner.diagnostics(state.acting) | own
+        return super().diagnostics(state) | own
 
-    def init(self, actions: Any) -> MasterState:
+    def init(self, actions: Any, key: jax.Array | None = None) -> MasterState:
         levels, zero = len(self._lengths), jnp.int32(0)
-        one = first_state(self.learner, actions)
+        one = first_state(self.learner, actions, key=key)
         copies = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (levels, *leaf.shape)), one)
         return MasterState(
             copies, one, zero, MasterBlock.of(zero), Kahan.of(jnp.zeros(levels)), zero
@@ -130,7 +125,9 @@ class Master(Wrapper):
 
         state = change_if(level != state.level, hand_over, state)
         acting = change_if(
-            block.fresh & shortest != 0, lambda old: self.learner.reset(old, actions), state.acting
+            block.fresh & shortest != 0,
+            lambda old: restarted(self.learner, old, actions, self._restart_key(key)),
+            state.acting,
         )
         x, acting = self.learner.act(key, acting, actions)
         return x, state._replace(acting=acting, block=block._replace(fresh=block.fresh & ~shortest))
@@ -138,7 +135,7 @@ class Master(Wrapper):
     def update(
         self, state: MasterState, actions: Any, x: jax.Array, reward: jax.Array
     ) -> MasterState:
-        state, alarm = self._tested(state, actions, x, reward)
+        state, alarm = self._tested(state, actions, x, jnp.mean(reward))
         block = state.block._replace(rounds=state.block.rounds + 1)
         following = MasterBlock.of(jnp.where(alarm, 0, block.order + 1))
         return state._replace(
@@ -174,9 +171,9 @@ class Master(Wrapper):
         self, state: MasterState, actions: Any, x: jax.Array, reward: jax.Array
     ) -> tuple[MasterState, jax.Array]:
         """The tests' sums after this round, and whether either test fires."""
-        if not hasattr(self.learner, "optimism"):
+        if not self.has_optimism:
             return state, jnp.bool(False)
-        block, optimism = state.block, self.learner.optimism(state.acting, actions, x)
+        block, optimism = state.block, self.optimism(state, actions, x)
         least = jnp.minimum(block.least_optimism, optimism)
         excess, rounds = block.excess.add(optimism - reward), block.rounds + 1
 

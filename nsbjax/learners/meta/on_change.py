@@ -1,17 +1,19 @@
 """Restart a learner when a test says that the rewards have changed."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms
-from nsbjax.core.environment import Environment, declared
+from nsbjax.core.declared import Declared
+from nsbjax.core.learner import restarted, started
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import squared_norm
 from nsbjax.learners.meta.wrapper import Wrapper
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import RecursiveRidge
 from nsbjax.numerics.trees import change_if
@@ -32,6 +34,7 @@ class OnChangeState(NamedTuple):
     inner: Any
     detector: Detector
     alarms: jax.Array
+    restart_key: Any  # None, unless the learner draws its start.
 
 
 class RestartOnChange(Wrapper):
@@ -53,7 +56,7 @@ class RestartOnChange(Wrapper):
 
     Attributes:
         horizon: T. It may be played past that, with windows of at most T rounds.
-        noise_std: the noise's standard deviation.
+        noise_std: the noise's standard deviation. `.tuned` gives it to the learner too.
         threshold_scale: above 1, alarms are later and rarer.
 
     >>> import nsbjax as nsb
@@ -68,33 +71,29 @@ class RestartOnChange(Wrapper):
     threshold_scale: Scalar = setting(POSITIVE, default=1.0)
 
     @classmethod
-    def tuned(cls, env: Environment, learner: Any = None, **overrides: Any) -> Self:
-        """Reads the horizon and the noise from `env`, and no budget.
+    def _formulas(cls, problem: Declared, told: Any, chosen: Any) -> Formulas:
+        return {"horizon": lambda: problem.horizon, "noise_std": lambda: problem.noise_std}
 
-        `learner` is an instance or a class; by default, the stationary learner that suits `env`.
-        Keywords that are not the wrapper's go to the class's `.tuned`, and `noise_std` to both.
-        """
-        shared = {"noise_std": overrides["noise_std"]} if "noise_std" in overrides else {}
-        learner, own = cls._split(env, learner, overrides, **shared)
-        noise = shared or {"noise_std": declared(env, "noise_std")}
-        settings: dict[str, Any] = {"horizon": env.horizon} | noise | own
-        return cls(learner, **settings)._recorded(overrides)
+    @classmethod
+    def _inner_defaults(cls, env: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+        return {name: keywords[name] for name in keywords.keys() & {"noise_std"}}
 
     def diagnostics(self, state: OnChangeState) -> dict[str, jax.Array]:
-        return self.learner.diagnostics(state.inner) | {"alarms": state.alarms}
+        return super().diagnostics(state) | {"alarms": state.alarms}
 
-    def init(self, actions: Any) -> OnChangeState:
-        return OnChangeState(self.learner.init(actions), self._detector(actions), jnp.int32(0))
+    def init(self, actions: Any, key: jax.Array | None = None) -> OnChangeState:
+        inner, key = started(self.learner, actions, key), key if self.has_random_start else None
+        return OnChangeState(inner, self._detector(actions), jnp.int32(0), key)
 
     def reset(self, state: OnChangeState, actions: Any) -> OnChangeState:
-        inner = self.learner.reset(state.inner, actions)
-        return OnChangeState(inner, self._detector(actions), jnp.int32(0))
+        inner = restarted(self.learner, state.inner, actions, state.restart_key)
+        return state._replace(inner=inner, detector=self._detector(actions), alarms=jnp.int32(0))
 
     def act(
         self, key: jax.Array, state: OnChangeState, actions: Any
     ) -> tuple[jax.Array, OnChangeState]:
         x, inner = self.learner.act(key, state.inner, actions)
-        return x, state._replace(inner=inner)
+        return x, state._replace(inner=inner, restart_key=self._restart_key(key))
 
     def update(
         self, state: OnChangeState, actions: Any, x: jax.Array, reward: jax.Array
@@ -102,9 +101,12 @@ class RestartOnChange(Wrapper):
         def restart(state: OnChangeState) -> OnChangeState:
             return self.reset(state, actions)._replace(alarms=state.alarms + 1)
 
-        detector, alarm = self._observe(state.detector, _regressors(actions, x), reward)
+        detector, alarm = state.detector, jnp.bool(False)
+        for point, paid in zip(jnp.atleast_2d(x), jnp.atleast_1d(reward), strict=True):
+            detector, fired = self._observe(detector, _regressors(actions, point), paid)
+            alarm |= fired
         inner = self.learner.update(state.inner, actions, x, reward)
-        return change_if(alarm, restart, OnChangeState(inner, detector, state.alarms))
+        return change_if(alarm, restart, state._replace(inner=inner, detector=detector))
 
     def _detector(self, actions: Any) -> Detector:
         width = len(_regressors(actions, jnp.zeros(actions.dim)))

@@ -2,29 +2,28 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
-from nsbjax.core.ranges import COUNT, FRACTION, POSITIVE, as_numbers, is_traced, require
+from nsbjax.core.errors import SettingError
+from nsbjax.core.learner import Learner, restarted, started
+from nsbjax.core.ranges import COUNT, FRACTION, POSITIVE, as_numbers, is_traced
 from nsbjax.core.settings import (
     Scalar,
-    Sweep,
     as_array,
-    is_sweep,
-    run_own_checks,
     setting,
-    validate,
     values_of,
 )
+from nsbjax.core.sweeps import run_own_checks, with_alternatives
 from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import block_length, block_reward_scale
-from nsbjax.learners.meta.wrapper import Wrapper, suited_to
-from nsbjax.learners.pool import Pool
+from nsbjax.learners.meta.wrapper import Wrapper
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.draws import categorical
 from nsbjax.numerics.trees import change_if
@@ -50,6 +49,10 @@ class BanditOverBandit(Wrapper):
 
     It has few blocks to learn from, so at practical horizons it is far behind a tuned learner.
 
+    `tuned` reads no budget. Its default learner is `RestartUCB` with δ = 1/T, `RestartGLB` under
+    another link, or `TewaSE` on a convex problem. The learner's `pool` gives the candidates, the
+    block and Q; if it has none, pass `candidates`. With E blocks, g = min(1, √(N ln N/((e − 1)E))).
+
     Attributes:
         learner: it supplies the settings that the candidates share.
         candidates: a list of N values for each setting that differs. Candidate j takes the j-th
@@ -69,67 +72,89 @@ class BanditOverBandit(Wrapper):
     reward_scale: Scalar = setting(POSITIVE)
     exploration: Scalar = setting(FRACTION)
 
+    _default_linear: ClassVar[type[Learner]] = RestartUCB
+
     def __post_init__(self) -> None:
         super().check()
-        self.learner, self.candidates = _fitted(self.learner, self.candidates)
+        _count(self.candidates)
+        self.learner, self.candidates = with_alternatives(self.learner, self.candidates)
         for j in range(_count(self.candidates)):
-            chosen = {name: values[j] for name, values in self.candidates.items()}
-            run_own_checks(self.learner._with(**chosen))
+            run_own_checks(self._candidate(j))
 
     def check(self) -> None:
         super().check()
-        _fitted(self.learner, self.candidates)
+        _count(self.candidates)
+        with_alternatives(self.learner, self.candidates)
 
     @classmethod
-    def tuned(cls, env: Environment, learner: Any = None, **overrides: Any) -> Self:
-        """The parameter-free form of `learner`. It reads no budget from `env`.
+    def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
+        learner = super()._tuned(env, keywords)
+        learner._refuse_chosen(keywords)
+        return learner
 
-        `learner` is an instance or a class: by default `RestartUCB` with δ = 1/T, `RestartGLB`
-        under another link, or `TewaSE` on a convex problem. Its `pool` method gives the
-        candidates, the block and Q; for a learner that has none, pass `candidates`.
-        With E blocks, g = min(1, √(N ln N / ((e − 1)·E))).
-        Keywords that are not the wrapper's go to the class's `.tuned`.
-        """
-        if learner is None:
-            learner = suited_to(env, RestartUCB)
-        learner, own = cls._split(env, learner, overrides, delta=1 / max(env.horizon, 2))
-        if "block" in own:
-            require("BanditOverBandit: block", own["block"], COUNT)
-        if hasattr(learner, "pool") and (pool := learner.pool(env, own.get("block"))):
-            settings = pool._asdict() | own
-            if "candidates" in own:
-                settings["learner"] = learner
-        elif "candidates" in own:
-            block = own.get("block") or block_length(env)
-            scale = own.get("reward_scale") or block_reward_scale(env, block)
-            settings = Pool(learner, own["candidates"], block, scale)._asdict() | own
-        else:
-            raise ValueError(
-                f"BanditOverBandit.tuned: {learner.label} does not say which of its settings to "
-                "choose among; pass candidates={name: [values]}"
+    @classmethod
+    def _inner_defaults(cls, env: Environment, keywords: dict[str, Any]) -> dict[str, Any]:
+        return {"delta": 1 / max(env.horizon, 2)}
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: Any, chosen: Any) -> Formulas:
+        pool = chosen["learner"].pool(problem.env, chosen.get("block"))
+        if "candidates" not in chosen:
+            if pool is None:
+                raise ValueError(
+                    f"BanditOverBandit.tuned: {chosen['learner'].label} does not say which of its "
+                    "settings to choose among; pass candidates={name: [values]}"
+                )
+            chosen["learner"] = pool.learner
+
+        def exploration() -> float:
+            count, blocks = (
+                _count(chosen["candidates"]),
+                math.ceil(problem.horizon / chosen["block"]),
             )
-        count, blocks = _count(settings["candidates"]), math.ceil(env.horizon / settings["block"])
-        _refuse_chosen(overrides.keys() & settings["candidates"].keys())
-        rate = math.sqrt(count * math.log(max(count, 2)) / ((math.e - 1) * blocks))
-        return cls(**{"exploration": min(1.0, rate)} | settings)._recorded(overrides)
+            return min(1.0, math.sqrt(count * math.log(max(count, 2)) / ((math.e - 1) * blocks)))
+
+        return {
+            "candidates": lambda: pool.candidates,
+            "block": lambda: pool.block if pool else block_length(problem),
+            "reward_scale": lambda: (
+                pool.reward_scale if pool else block_reward_scale(problem, chosen["block"])
+            ),
+            "exploration": exploration,
+        }
 
     def _overridden(self) -> Collection[str]:
-        return ["discount" if name == "forgetting" else name for name in self.candidates]
+        names = [name.rpartition(".")[2] for name in self.candidates]
+        return [*names, *["discount"] * ("forgetting" in names)]
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
-        _refuse_chosen({"forgetting" if name == "discount" else name} & self.candidates.keys())
-        return super().swept(name, sweep)
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        self._refuse_chosen(
+            [name.rpartition(".")[2]] if "." in name else {name} - self._field_names()
+        )
+        return super()._field_for(name, values)
+
+    def _refuse_chosen(self, names: Collection[str]) -> None:
+        for name in sorted(set(names) & set(self._overridden())):
+            raise SettingError(
+                f"BanditOverBandit chooses {name} itself, in each block; to say among which "
+                "values, pass candidates={name: [values]}",
+                name,
+            )
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         if not is_traced(self.block):
             horizon = min(horizon, int(np.max(values_of(self.block))))
         if horizon > (longest := getattr(self.learner, "horizon", horizon)):
-            raise ValueError(
+            raise SettingError(
                 f"BanditOverBandit: block must be at most the horizon of its {self.learner.label}, "
-                f"{longest}; got {horizon}. For a grid, tune it with the longest block"
+                f"{longest}; got {horizon}. For a grid, tune it with the longest block",
+                "block",
             )
-        swept = {name: Sweep(values, 0) for name, values in self.candidates.items()}
-        self.learner._with(**swept).check_problem(actions, horizon)
+        for j in range(_count(self.candidates)):
+            self._candidate(j).check_problem(actions, horizon)
+
+    def pool(self, env: Environment, block: int | None = None) -> None:
+        """It has made that choice its own."""
 
     def probabilities(self, state: OverBanditState) -> jax.Array:
         """p, the chance of each candidate in the block under way."""
@@ -138,10 +163,16 @@ class BanditOverBandit(Wrapper):
 
     def diagnostics(self, state: OverBanditState) -> dict[str, jax.Array]:
         own = {"choice": state.choice, "probabilities": self.probabilities(state)}
-        return self._current(state).diagnostics(state.inner) | own
+        return super().diagnostics(state) | own
 
-    def init(self, actions: Any) -> OverBanditState:
-        return self._first(self.learner.init(actions))
+    def memo_mask(self, state: OverBanditState, actions: Any) -> OverBanditState:
+        mask = super().memo_mask(state, actions)
+        # A draw makes sense only with the settings under which it was made.
+        drawn = any(jax.tree.leaves(mask))
+        return mask._replace(settings=dict.fromkeys(state.settings, drawn))
+
+    def init(self, actions: Any, key: jax.Array | None = None) -> OverBanditState:
+        return self._first(started(self.learner, actions, key))
 
     def reset(self, state: OverBanditState, actions: Any) -> OverBanditState:
         return self._first(state.inner)  # The first block's start resets the learner.
@@ -152,10 +183,11 @@ class BanditOverBandit(Wrapper):
         def start_block(state: OverBanditState) -> OverBanditState:
             choice = categorical(self._own_key(key), self.probabilities(state))
             state = state._replace(choice=choice, settings=self._settings_of(choice))
-            return state._replace(inner=self._current(state).reset(state.inner, actions))
+            inner = restarted(self._playing(state), state.inner, actions, self._restart_key(key))
+            return state._replace(inner=inner)
 
         state = change_if(state.rounds == 0, start_block, state)
-        x, inner = self._current(state).act(key, state.inner, actions)
+        x, inner = self._playing(state).act(key, state.inner, actions)
         return x, state._replace(inner=inner)
 
     def update(
@@ -173,8 +205,8 @@ class BanditOverBandit(Wrapper):
             )
 
         state = state._replace(
-            inner=self._current(state).update(state.inner, actions, x, reward),
-            earned=state.earned.add(reward),
+            inner=self._playing(state).update(state.inner, actions, x, reward),
+            earned=state.earned.add(jnp.mean(reward)),
             rounds=state.rounds + 1,
         )
         return change_if(state.rounds >= self.block, end_block, state)
@@ -187,7 +219,10 @@ class BanditOverBandit(Wrapper):
     def _settings_of(self, choice: jax.Array) -> dict[str, jax.Array]:
         return {name: jnp.asarray(values)[choice] for name, values in self.candidates.items()}
 
-    def _current(self, state: OverBanditState) -> Learner:
+    def _candidate(self, j: int) -> Learner:
+        return self.learner._with(**{name: values[j] for name, values in self.candidates.items()})
+
+    def _playing(self, state: OverBanditState) -> Learner:
         return self.learner._with(**state.settings)
 
 
@@ -197,36 +232,9 @@ def _count(candidates: Any) -> int:
     arrays = [as_array(values) if is_traced(values) else as_numbers(values) for values in lists]
     counts = {0 if array is None or not array.ndim else len(array) for array in arrays}
     if len(counts) != 1 or 0 in counts:
-        raise ValueError(
+        raise SettingError(
             "BanditOverBandit: candidates must map settings to lists of numbers of one length, "
-            f"such as {{'epoch': [10, 100]}}; got {candidates!r}"
+            f"such as {{'epoch': [10, 100]}}; got {candidates!r}",
+            "candidates",
         )
     return counts.pop()
-
-
-def _refuse_chosen(names: set[str]) -> None:
-    if names:
-        raise ValueError(
-            f"BanditOverBandit chooses {', '.join(sorted(names))} itself, in each block; to say "
-            "among which values, pass candidates={name: [values]}"
-        )
-
-
-def _fitted(learner: Learner, candidates: Any) -> tuple[Learner, dict[str, Any]]:
-    """The learner with room for every candidate, and their values as its fields store them."""
-    _count(candidates)
-    marker = -1  # Not the axis of any grid that the learner is part of.
-    for name, values in candidates.items():
-        if isinstance(learner, Wrapper) and name not in learner._field_names():
-            raise ValueError(
-                f"BanditOverBandit: candidates must be settings of {type(learner).__name__} "
-                f"itself, not of the learner inside it; got {name!r}"
-            )
-        learner = learner.swept(name, Sweep(as_array(values), marker))
-    validate(learner)
-    stored = {
-        name: field.values
-        for name, field in vars(learner).items()
-        if is_sweep(field) and field.axis == marker
-    }
-    return learner._with(**{name: values[0] for name, values in stored.items()}), stored

@@ -2,18 +2,21 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 
+from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import SettingError, require_known
 from nsbjax.core.learner import Learner
-from nsbjax.core.settings import Sweep, public_fields
+from nsbjax.core.settings import keywords_of, public_fields
 from nsbjax.learners.convex import TewaSE
 from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import StaticUCB
+from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Published, judged_on, labels_of
 from nsbjax.numerics.draws import key_apart
 
@@ -21,15 +24,26 @@ _NO_DRIFT = {"path_length": 0.0, "variation": 0.0, "segments": 1, "change_points
 
 
 class Wrapper(Published):
-    """Runs `learner`. A grid over a setting that the wrapper lacks varies the learner's."""
+    """Runs `learner`. A grid over a setting that the wrapper lacks varies the learner's.
+
+    In `.tuned(env, learner)`, `learner` is an instance, which is taken as it is, or a class. That
+    is tuned with the keywords that are not the wrapper's, and as if `env` did not drift wherever
+    the wrapper deals with the drift itself. By default it is the learner that suits `env`.
+    """
 
     learner: Learner
 
+    _second: ClassVar[tuple[str, ...]] = ("learner",)
+    _inner: ClassVar[str] = "inner"  # The field of its state that holds the learner's.
+    _default_linear: ClassVar[type[Learner]] = StaticUCB
+    _knows_drift: ClassVar[bool] = False
+
     def check(self) -> None:
         if not isinstance(self.learner, Learner):
-            raise ValueError(
+            raise SettingError(
                 f"{type(self).__name__}: learner must be an instance of nsbjax.Learner; "
-                f"got {self.learner!r}"
+                f"got {self.learner!r}",
+                "learner",
             )
 
     def _title(self, peers: Sequence[Self], omit: Collection[str]) -> str:
@@ -55,61 +69,99 @@ class Wrapper(Published):
     def check_problem(self, actions: Any, horizon: int) -> None:
         self.learner.check_problem(actions, horizon)
 
-    def swept(self, name: str, sweep: Sweep) -> Self:
-        if name in self._field_names():
-            return super().swept(name, sweep)
-        try:
-            return self._with(learner=self.learner.swept(name, sweep))
-        except ValueError as error:
-            own = ", ".join(sorted(self._field_names() - {"learner"}))
-            raise ValueError(f"{error} ({type(self).__name__}'s own settings are {own})") from None
+    @property
+    def queries(self) -> int:  # type: ignore[override]
+        return self.learner.queries
+
+    @property
+    def has_random_start(self) -> bool:
+        return self.learner.has_random_start
+
+    @property
+    def has_optimism(self) -> bool:
+        return self.learner.has_optimism
+
+    def optimism(self, state: Any, actions: Any, x: jax.Array) -> jax.Array:
+        return self._playing(state).optimism(getattr(state, self._inner), actions, x)
+
+    def diagnostics(self, state: Any) -> dict[str, jax.Array]:
+        return self._playing(state).diagnostics(getattr(state, self._inner))
+
+    def memo_mask(self, state: Any, actions: Any) -> Any:
+        inner = self._playing(state).memo_mask(getattr(state, self._inner), actions)
+        return jax.tree.map(lambda _: False, state)._replace(**{self._inner: inner})
+
+    def pool(self, env: Environment, block: int | None = None) -> Pool | None:
+        if (pool := self.learner.pool(env, block)) is None:
+            return None
+        candidates = {f"learner.{name}": values for name, values in pool.candidates.items()}
+        return pool._replace(learner=self._with(learner=pool.learner), candidates=candidates)
+
+    def _playing(self, state: Any) -> Learner:
+        """The learner, with the settings that it now has."""
+        return self.learner
+
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        if name.partition(".")[0] in self._field_names():
+            return name, values
+        require_known(type(self).__name__, [name.partition(".")[0]], _settings_within(self))
+        return f"learner.{name}", values
 
     @classmethod
     def _field_names(cls) -> set[str]:
         return {field.name for field in public_fields(cls)}
 
     @classmethod
-    def _split(
-        cls, env: Environment, learner: Any, overrides: dict[str, Any], **defaults: Any
-    ) -> tuple[Learner, dict[str, Any]]:
-        """The learner to wrap, and the wrapper's own share of `overrides`.
+    def tuning_keywords(cls) -> None:
+        return None
 
-        A class is tuned as if `env` did not drift, with the rest of `overrides` and with those of
-        `defaults` that it has fields for. An instance is taken as it is. None stands for the
-        stationary learner that suits `env`.
-        """
+    @classmethod
+    def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
+        own = {name: keywords[name] for name in keywords.keys() & cls._field_names()}
+        rest = {name: value for name, value in keywords.items() if name not in own}
+        learner, defaults = own.get("learner"), cls._inner_defaults(env, keywords)
         if learner is None:
-            learner = suited_to(env, StaticUCB)
-            if learner is RestartGLB and getattr(env, "fixed_arms", False):
+            learner = _suited_to(env, cls._default_linear)
+            if (
+                learner is RestartGLB
+                and cls._default_linear is StaticUCB
+                and Declared(env).fixed_arms
+            ):
                 defaults["capacity"] = 1  # Or it would keep a row for every round.
-        own = {name: overrides[name] for name in overrides.keys() & cls._field_names()}
-        rest = {name: value for name, value in overrides.items() if name not in own}
         if isinstance(learner, type) and hasattr(learner, "tuned"):
+            known = learner.tuning_keywords() if issubclass(learner, Published) else None
+            require_known(cls.__name__, rest, [*sorted(cls._field_names()), *(known or rest)])
             fields = {field.name for field in dataclasses.fields(learner)}
             ours = {name: defaults[name] for name in defaults.keys() & fields}
-            made = learner.tuned(_WithoutDrift(env), **ours | rest)
-            if isinstance(made, Published):  # The wrapper's paper asks for `ours`.
-                made = made._recorded(rest)
-            return made, own
-        if not isinstance(learner, Learner):
-            raise ValueError(
+            learner = learner.tuned(env if cls._knows_drift else _WithoutDrift(env), **ours | rest)
+            if isinstance(learner, Published):  # The wrapper's paper asks for `ours`.
+                learner = learner._recorded(rest)
+        elif not isinstance(learner, Learner):
+            raise SettingError(
                 f"{cls.__name__}.tuned: learner must be a learner, or a class of learner that has "
-                f".tuned; got {learner!r}"
+                f".tuned; got {learner!r}",
+                "learner",
             )
-        if rest:
-            raise ValueError(
-                f"{cls.__name__} has no setting {', '.join(sorted(rest))}; its settings are "
-                f"{', '.join(sorted(cls._field_names()))}. Set the learner's own when you make it"
-            )
-        return learner, own
+        else:
+            require_known(cls.__name__, rest, sorted(cls._field_names()))
+        return super()._tuned(env, own | {"learner": learner})
+
+    @classmethod
+    def _inner_defaults(cls, env: Environment, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Settings for a class that is tuned inside it, if that class has them."""
+        return {}
 
     def _own_key(self, key: jax.Array) -> jax.Array:
         """A key apart from any that the learner may make of `key`, which it gets unhashed."""
         return key_apart(key, stream=self._depth)
 
+    def _restart_key(self, key: jax.Array) -> jax.Array | None:
+        """Another, for the learner's new start if it draws one."""
+        return key_apart(self._own_key(key)) if self.has_random_start else None
+
     @property
     def _depth(self) -> int:
-        return 1 + getattr(self.learner, "_depth", 0)
+        return 1 + (self.learner._depth if isinstance(self.learner, Wrapper) else 0)
 
 
 class _WithoutDrift(eqx.Module):
@@ -127,7 +179,15 @@ class _WithoutDrift(eqx.Module):
         return _NO_DRIFT[name] if name in _NO_DRIFT else getattr(self.env, name)
 
 
-def suited_to(env: Environment, linear: type[Learner]) -> type[Learner]:
+def _settings_within(learner: Any) -> list[str]:
+    own = [
+        *(field.name for field in public_fields(learner)),
+        *(keywords_of(learner.__class__) or ()),
+    ]
+    return own + (_settings_within(learner.learner) if isinstance(learner, Wrapper) else [])
+
+
+def _suited_to(env: Environment, linear: type[Learner]) -> type[Learner]:
     """`linear`, unless `env` declares a convex problem's `domain` or another `link`."""
     if getattr(env, "domain", None) is not None:
         return TewaSE

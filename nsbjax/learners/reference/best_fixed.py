@@ -1,6 +1,7 @@
 """The best fixed action in hindsight."""
 
-from typing import Any, ClassVar, Self
+import functools
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -8,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms, ConvexSet
-from nsbjax.core.environment import Environment, declared
+from nsbjax.core.declared import Declared
+from nsbjax.core.environment import Environment, reacts
+from nsbjax.core.errors import SettingError
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import VECTOR, finite
 from nsbjax.core.settings import assumed_link, bookkeeping, setting, values_of
 from nsbjax.core.vectors import dot, squared_norm
-from nsbjax.learners.published import Published
+from nsbjax.learners.published import Formulas, Published
 from nsbjax.numerics.convex_sets import farthest_along
 from nsbjax.numerics.minimum import minimise, steps_needed
 
@@ -47,16 +50,19 @@ class BestFixedAction(Published):
     _from_problem: ClassVar[tuple[str, ...]] = ("shares", "is_action")
 
     @classmethod
-    def tuned(cls, env: Environment, **overrides: Any) -> Self:
-        """From `env`'s `best_action` if it declares one, and else from all of its rounds."""
-        declared(env, "horizon")
-        link = getattr(env, "link", "identity")
-        found = {} if "points" in overrides else cls._in_hindsight(env, link)
-        settings: dict[str, Any] = {"link": link} | found | overrides
-        return cls(**settings)._recorded(overrides)
+    def _formulas(cls, problem: Declared, told: Any, chosen: Any) -> Formulas:
+        found = {"link": problem.link} | ({} if "points" in chosen else cls._in_hindsight(problem))
+        return {name: functools.partial(found.get, name) for name in found}
 
     @staticmethod
-    def _in_hindsight(env: Environment, link: LinkLike) -> dict[str, Any]:
+    def _in_hindsight(problem: Declared) -> dict[str, Any]:
+        """From the environment's `best_action` if it declares one, and else from all its rounds."""
+        env = problem.env
+        if reacts(env):
+            raise ValueError(
+                f"BestFixedAction.tuned cannot look back on a {type(env).__name__}, whose world "
+                "depends on what is played"
+            )
         if not isinstance(env, Environment):
             raise ValueError(
                 "BestFixedAction.tuned needs every action's reward, which "
@@ -67,28 +73,32 @@ class BestFixedAction(Published):
         if action is not None or isinstance(actions, ConvexSet):
             action = _best_point(env, actions.dim) if action is None else np.asarray(action)
             return {"points": action[None], "is_action": True}
-        if link != "identity" and getattr(env, "fixed_arms", False):
-            thetas, shares = declared(env, "theta_shares")
+        if problem.link != "identity" and problem.fixed_arms:
+            thetas, shares = problem.theta_shares
             return {"points": thetas, "shares": shares}
-        return {"points": np.asarray(declared(env, "mean_theta"))[None]}
+        return {"points": np.asarray(problem.mean_theta)[None]}
 
     def check(self) -> None:
         link_of(self.link, "BestFixedAction")
         points, shares = values_of(self.points).shape[-2], values_of(self.shares).shape[-1]
         if points != shares or not points:
-            raise ValueError(
+            raise SettingError(
                 "BestFixedAction: shares must have an entry for each of one or more points; "
-                f"got {shares} for {points}"
+                f"got {shares} for {points}",
+                "shares",
             )
         if self.is_action and points > 1:
-            raise ValueError(f"BestFixedAction: is_action needs one point; got {points}")
+            raise SettingError(
+                f"BestFixedAction: is_action needs one point; got {points}", "is_action"
+            )
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         dim = values_of(self.points).shape[-1]
         if dim != actions.dim:
-            raise ValueError(
+            raise SettingError(
                 f"BestFixedAction: points must have the environment's dimension, {actions.dim}; "
-                f"got {dim}"
+                f"got {dim}",
+                "points",
             )
         if not self.is_action:
             self._require_actions(actions, Arms, "finitely many Arms, unless is_action is set")

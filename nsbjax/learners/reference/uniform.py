@@ -1,17 +1,16 @@
 """Uniformly random play."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms, Ball, Box
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
+from nsbjax.learners.published import Published
 from nsbjax.numerics.draws import categorical, uniform, unit_vectors
 
 
-class UniformRandom(Learner):
+class UniformRandom(Published):
     """Plays a uniformly drawn arm on offer, or a uniformly drawn point of a ball or a box.
 
     >>> import nsbjax as nsb
@@ -20,18 +19,13 @@ class UniformRandom(Learner):
     (3, 100)
     """
 
-    @classmethod
-    def tuned(cls, env: Environment, **overrides: Any) -> Self:
-        """It has no settings of its own."""
-        return cls(**overrides)
-
     def init(self, actions: Any) -> tuple[()]:
         return ()
 
     def act(self, key: jax.Array, state: Any, actions: Arms | Ball | Box) -> tuple[jax.Array, Any]:
         if isinstance(actions, Arms):
-            weights = actions.on_offer(jnp.ones(len(actions.features)), 0)
-            return jnp.asarray(actions.features)[categorical(key, weights)], state
+            weights = actions.on_offer(jnp.ones(actions.count), 0)
+            return actions.row(categorical(key, weights)), state
         if isinstance(actions, Ball):
             # Dropping two coordinates of a uniform point on a sphere leaves one in a ball.
             return actions.radius * unit_vectors(key, (actions.dim + 2,))[: actions.dim], state

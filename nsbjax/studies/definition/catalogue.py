@@ -8,12 +8,12 @@ from typing import Any
 from nsbjax import data, environments, learners
 from nsbjax.core import actions
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import suggestion
 from nsbjax.core.learner import Learner
 from nsbjax.environments import scenarios
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import UserFile, explained, forget_neighbours
 from nsbjax.studies.definition.values import one_of
-from nsbjax.studies.errors import suggestion
 
 
 def public_names(*modules: ModuleType) -> dict[str, Any]:

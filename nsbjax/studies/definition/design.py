@@ -9,11 +9,13 @@ import numpy as np
 
 from nsbjax.analysis.tables import shown
 from nsbjax.core.learner import Learner
-from nsbjax.simulation.episode import checkpoint_rounds
+from nsbjax.simulation.checkpoints import checkpoint_rounds
+from nsbjax.simulation.measures import Measure
 from nsbjax.studies.definition import limits
 from nsbjax.studies.definition.catalogue import Catalogue
 from nsbjax.studies.definition.grids import count_points
 from nsbjax.studies.definition.learners import Contender, PartKey, read_learners
+from nsbjax.studies.definition.measures import read_measures
 from nsbjax.studies.definition.options import Options
 from nsbjax.studies.definition.scenarios import Scenario, read_scenarios
 from nsbjax.studies.definition.source import Place
@@ -32,6 +34,7 @@ class Design:
     options: Options
     scenarios: list[Scenario]
     contenders: list[Contender]
+    measures: dict[str, Measure]
     catalogue: Catalogue
 
     @classmethod
@@ -42,7 +45,9 @@ class Design:
         catalogue = Catalogue()
         scenarios = read_scenarios(study, place, catalogue, options.horizon, forced.horizon)
         contenders = read_learners(study, place, catalogue, scenarios)
-        design = cls(options, scenarios, contenders, catalogue)
+        design = cls(
+            options, scenarios, contenders, read_measures(study, place, catalogue), catalogue
+        )
         design._require_within_limits(place)
         design.theory, design.learners  # noqa: B018 - Building them finds the remaining mistakes.
         return design
@@ -67,17 +72,22 @@ class Design:
         return list(self.catalogue.files.values())
 
     def checkpoints(self, scenario: Scenario) -> int:
-        return min(self.options.checkpoints, scenario.env.horizon)
+        given, horizon = self.options.checkpoints, scenario.env.horizon
+        return min(given, horizon) if isinstance(given, int) else len(self.rounds(scenario))
 
     def rounds(self, scenario: Scenario) -> np.ndarray:
-        return checkpoint_rounds(scenario.env.horizon, self.checkpoints(scenario))
+        """The last is always the horizon, at which the tables are."""
+        given, horizon = self.options.checkpoints, scenario.env.horizon
+        wanted = given if isinstance(given, int) else [*(n for n in given if n < horizon), horizon]
+        return checkpoint_rounds(wanted, horizon)
 
     @property
     def stored_bytes(self) -> int:
         """Of the numbers that are computed."""
         options = self.options
         return _BYTES * sum(
-            options.seeds * self.checkpoints(pair.scenario) + self._tuning_episodes(pair)
+            options.seeds * self.checkpoints(pair.scenario) * (1 + len(self.measures))
+            + self._tuning_episodes(pair)
             for pair in self.pairs
         )
 
@@ -89,7 +99,7 @@ class Design:
         """At most: the `round` axis has the checkpoints of every horizon."""
         options, tuned = self.options, [c.axes for c in self.contenders if c.axes]
         rounds = sum({s.env.horizon: self.checkpoints(s) for s in self.scenarios}.values())
-        numbers = len(self.contenders) * options.seeds * (rounds + 1)
+        numbers = len(self.contenders) * options.seeds * (rounds * (1 + len(self.measures)) + 1)
         numbers += sum(map(count_points, tuned)) * options.tuning_seeds
         labels = 2 * (options.seeds + (options.tuning_seeds if tuned else 0))
         return _BYTES * (len(self.scenarios) * numbers + labels)

@@ -25,6 +25,11 @@ class Axis:
     values: list[Any]
     place: Place
 
+    @property
+    def settings(self) -> list[str]:
+        """A name such as "epoch, reg" moves several together, and each value is then a list."""
+        return [name.strip() for name in self.name.split(",")]
+
     @functools.cached_property
     def numeric(self) -> bool:
         return all(type(value) in (int, float) for value in self.values)
@@ -51,14 +56,23 @@ def parse_grid(table: Any, place: Place, recipe: Recipe, prefix: str = "") -> li
             raise (place / key).error("must have at least one value")
         if len(set(map(written, values))) < len(values):
             raise (place / key).error("has the same value twice")
-        axes.append(Axis(prefix + key, values, place / key))
+        axis = Axis(
+            ", ".join(prefix + name.strip() for name in key.split(",")), values, place / key
+        )
+        count = len(axis.settings)
+        if count > 1 and not all(isinstance(v, list | tuple) and len(v) == count for v in values):
+            raise axis.place.error(
+                f"moves {count} settings, so each value must be a list of {count}"
+            )
+        require_unset([axis], [name for other in axes for name in other.settings])
+        axes.append(axis)
     return axes
 
 
 def require_unset(axes: Sequence[Axis], taken: Collection[str]) -> None:
     for axis in axes:
-        if axis.name in taken:
-            raise axis.place.error(f"{axis.name} is also given elsewhere in this table; keep one")
+        for name in set(axis.settings).intersection(taken):
+            raise axis.place.error(f"{name} is also given elsewhere in this table; keep one")
 
 
 def count_points(axes: Sequence[Axis]) -> int:
@@ -75,7 +89,9 @@ def settings_at(axes: Sequence[Axis], point: Sequence[int]) -> dict[str, Any]:
 
 def recipe_at(recipe: Recipe, axes: Sequence[Axis], point: Sequence[int]) -> Recipe:
     for axis, i in zip(axes, point, strict=True):
-        recipe = recipe.with_setting(axis.name, axis.values[i], axis.place)
+        values = axis.values[i] if len(axis.settings) > 1 else [axis.values[i]]
+        for name, value in zip(axis.settings, values, strict=True):
+            recipe = recipe.with_setting(name, value, axis.place)
     return recipe
 
 

@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from nsbjax.core.learner import Learner
+from nsbjax.core.sweeps import at_point, axes_of
 from nsbjax.core.wording import with_settings
 from nsbjax.learners.published import judged_on, labels_of
 from nsbjax.simulation.assumptions import with_declared
-from nsbjax.simulation.grid import at_point, axes_of, grid
+from nsbjax.simulation.grid import grid
 from nsbjax.studies.definition.catalogue import Catalogue
 from nsbjax.studies.definition.entries import distinct_names, entries, require_distinct
 from nsbjax.studies.definition.grids import (
@@ -105,7 +106,9 @@ def read_learners(
     require_at_most(sum(map(count_points, variants)), MAX_LEARNERS, "learners", place / "learners")
     for one, axes in zip(unnamed, variants, strict=True):
         require_unset(axes, one.recipe.settings)
-        require_unset(one.axes, [*one.recipe.settings, *(axis.name for axis in axes)])
+        require_unset(
+            one.axes, [*one.recipe.settings, *(name for axis in axes for name in axis.settings)]
+        )
     defaults = [
         _label(dataclasses.replace(one, recipe=recipe_at(one.recipe, axes, [0] * len(axes))), axes)
         for one, axes in zip(unnamed, variants, strict=True)
@@ -147,7 +150,7 @@ def _label(contender: Contender, variants: list[Axis]) -> str:
     for i, axis in enumerate(axes):
         later = range(1, 1 if axis.numeric else len(axis.values))
         points += [(*points[0][:i], j, *points[0][i + 1 :]) for j in later]
-    varied = {axis.name.rpartition(".")[2] for axis in axes}
+    varied = {name.rpartition(".")[2] for axis in axes for name in axis.settings}
 
     def label_at(point: tuple[int, ...]) -> str:
         learners = [wider.single(scenario, point) for scenario in contender.scenarios]

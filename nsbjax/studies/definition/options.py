@@ -16,7 +16,6 @@ _RANGES = {
     "seeds": _SEEDS,
     "tuning_seeds": _SEEDS,
     "horizon": HORIZON,
-    "checkpoints": COUNT,
     "confidence": PROBABILITY,
     "memory_gb": POSITIVE,
     "max_rounds": POSITIVE,
@@ -33,7 +32,7 @@ class Options:
     seeds: int = 100
     tuning_seeds: int = 100
     horizon: int | None = None
-    checkpoints: int = 200
+    checkpoints: int | tuple[int, ...] = 200
     engine: Engine = "auto"
     confidence: float = 0.95
     track: bool = False
@@ -43,11 +42,13 @@ class Options:
     @classmethod
     def parse(cls, table: Mapping[str, Any], place: Place) -> Self:
         kinds: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(cls)}
-        with_keys(table, [*kinds, "scenarios", "learners"], place)
+        with_keys(table, [*kinds, "scenarios", "learners", "measures"], place)
         checked = {}
         for key in filter(kinds.__contains__, table):
             if key in _RANGES:
                 checked[key] = in_range(table[key], _RANGES[key], place / key)
+            elif key == "checkpoints":
+                checked[key] = _checkpoints(table[key], place / key)
             elif key == "engine":
                 checked[key] = one_of(table[key], get_args(Engine), "engine", place / key)
             else:
@@ -61,3 +62,9 @@ class Options:
     @property
     def tuning(self) -> range:
         return range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.tuning_seeds)
+
+
+def _checkpoints(given: Any, place: Place) -> int | tuple[int, ...]:
+    if not isinstance(given, list | tuple):
+        return in_range(given, COUNT, place)
+    return tuple(sorted({in_range(each, HORIZON, place / i) for i, each in enumerate(given)}))

@@ -8,18 +8,18 @@ from collections.abc import Collection, Mapping
 from typing import Any, Self, Unpack, get_args, get_origin
 
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import SettingError, suggestion
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import Settings, public_fields
-from nsbjax.learners import convex
-from nsbjax.learners.convex.tuning import Knowledge
-from nsbjax.simulation.grid import at_point, grid
-from nsbjax.studies.definition.catalogue import Catalogue, is_a, names_for, resolved
+from nsbjax.core.sweeps import at_point
+from nsbjax.simulation.grid import grid
+from nsbjax.studies.definition.catalogue import Catalogue, is_a, resolved
 from nsbjax.studies.definition.options import Options
 from nsbjax.studies.definition.part_names import brief_part, called, non_default
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import explained
 from nsbjax.studies.definition.values import one_of, typed
-from nsbjax.studies.errors import StudyError, suggestion
+from nsbjax.studies.errors import StudyError
 from nsbjax.studies.naming import written
 
 _PATH_KEY = re.compile(r"(.*_)?(path|file)")
@@ -110,6 +110,7 @@ class Recipe:
                 return self.target.tuned(env, **keywords)
             if "env" in self._parameters and env is not None:
                 keywords = {"env": env} | keywords
+            self._require_complete(keywords)
             return self.target(**keywords)
         except StudyError:
             raise
@@ -117,30 +118,25 @@ class Recipe:
             raise self.blame(error, context) from error
 
     def blame(self, error: Exception, context: str = "") -> StudyError:
-        """The error, at the first setting that its message names."""
-        message = explained(error)
-        # `.tuned(**keywords)` does not say which it takes, so only now is one known to be wrong.
-        unexpected = re.search(r"(?:unexpected keyword argument|has no field) '(\w+)'", message)
-        if unexpected and unexpected[1] in self.places:
-            return self._unknown(unexpected[1], self.places[unexpected[1]])
-        missing = re.search(r"(\w+)(?:\.\w+)?\(\) missing \d+ required .*?: ([\w', ]+')", message)
-        if missing and missing[1] == self.name:
-            return self.place.error(f"{self.name} needs a value for {missing[2]}")
-        named = (word for word in re.findall(r"\w+", message) if word in self.places)
-        return self.places.get(next(named, ""), self.place).error(message + context)
+        """The error, at the setting that it is about if it says which."""
+        if not isinstance(error, SettingError) or error.field not in self.places:
+            return self.place.error(explained(error) + context)
+        if error.choices:  # `.tuned(**keywords)` may not know which it takes until it is called.
+            return self._unknown(error.field, self.places[error.field], error.choices)
+        return self.places[error.field].error(explained(error) + context)
 
-    def _unknown(self, key: str, place: Place) -> StudyError:
-        known = [name for name in self._parameters if name not in ("**", key)]
-        if _INNER in known and is_a(Learner, self.target):  # A wrapper passes the rest on.
-            inner = self.settings.get(_INNER)
-            for other in [inner] if is_a(Learner, inner) else names_for(Learner).values():
-                known += [name for name in _parameters_of(other, False) if name != key]
-        if self.tuned and self.target.__module__.startswith(convex.__name__):
-            known += [field.name for field in dataclasses.fields(Knowledge)]
+    def _unknown(self, key: str, place: Place, choices: Collection[str] = ()) -> StudyError:
+        known = choices or [name for name in self._parameters if name not in ("**", key)]
         nearest = suggestion(key, [*known, *self.reserved])
         if key in Options.__annotations__ and key != "name":
             nearest = "; for the whole study, put it at the top of the file, before any table"
         return place.error(f"{self.name} has no setting {key!r}{nearest}")
+
+    def _require_complete(self, keywords: Collection[str]) -> None:
+        parameters = inspect.signature(self.target).parameters.values()
+        needed = (p for p in parameters if p.default is p.empty and "VAR" not in p.kind.name)
+        if missing := [repr(p.name) for p in needed if p.name not in keywords]:
+            raise self.place.error(f"{self.name} needs a value for {' and '.join(missing)}")
 
     def _with(self, key: str, value: Any, place: Place) -> Self:
         if key not in self._parameters and "**" not in self._parameters:
@@ -197,14 +193,11 @@ def _parameters_of(target: Any, tuned: bool) -> dict[str, type | None]:
     for parameter in parameters + (_signature(target.tuned)[1:] if tuned else []):
         if get_origin(parameter.annotation) is Unpack:
             found |= get_args(parameter.annotation)[0].__annotations__
-        else:
+        elif parameter.kind is not parameter.VAR_POSITIONAL:
             any_other = parameter.kind is parameter.VAR_KEYWORD
             found["**" if any_other else parameter.name] = parameter.annotation
-    return {
-        key: _SIMPLE_TYPES.get(_hashable(annotation))
-        for key, annotation in found.items()
-        if key != "_tuning"
-    }
+    simple = {key: _SIMPLE_TYPES.get(_hashable(annotation)) for key, annotation in found.items()}
+    return {key: kind for key, kind in simple.items() if not key.startswith("_")}
 
 
 def _signature(function: Any) -> list[inspect.Parameter]:

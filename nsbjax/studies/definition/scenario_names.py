@@ -31,7 +31,7 @@ def default_names(recipes: Sequence[Recipe], grids: Sequence[Sequence[Axis]]) ->
     names = []
     for recipe, axes in zip(recipes, grids, strict=True):
         title, settings = _name(recipe)
-        varied = {axis.name for axis in axes}
+        varied = {name for axis in axes for name in axis.settings}
         names.append(_Name(title, {k: text for k, text in settings.items() if k not in varied}))
     uses = collections.Counter(with_settings(*name) for name in names)
     for name, recipe in zip(names, recipes, strict=True):

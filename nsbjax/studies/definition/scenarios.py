@@ -9,8 +9,9 @@ from fractions import Fraction
 from typing import Any
 
 from nsbjax.core.environment import Environment
+from nsbjax.core.errors import suggestion
 from nsbjax.core.ranges import FINITE
-from nsbjax.simulation.grid import axes_of
+from nsbjax.core.sweeps import axes_of
 from nsbjax.studies.definition.catalogue import Catalogue
 from nsbjax.studies.definition.entries import distinct_names, entries, require_distinct
 from nsbjax.studies.definition.grids import (
@@ -27,7 +28,6 @@ from nsbjax.studies.definition.recipes import Recipe
 from nsbjax.studies.definition.scenario_names import default_names
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.values import in_range, one_of, typed, with_keys
-from nsbjax.studies.errors import suggestion
 from nsbjax.studies.naming import qualified
 
 _RESERVED = ("name", "grid", "scaling")

@@ -7,7 +7,8 @@ import tomllib
 from pathlib import Path
 from typing import Any, Self
 
-from nsbjax.studies.errors import StudyError, suggestion
+from nsbjax.core.errors import suggestion
+from nsbjax.studies.errors import StudyError
 
 BUILT_IN = Path(__file__).parents[1] / "builtin"
 MAX_FILE_BYTES = 1_000_000

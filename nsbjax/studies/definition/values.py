@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nsbjax.core.errors import suggestion
 from nsbjax.core.ranges import Range, require
 from nsbjax.studies.definition.source import Place
-from nsbjax.studies.errors import suggestion
 
 _WORDING: dict[type, str] = {
     bool: "true or false",

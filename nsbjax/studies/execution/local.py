@@ -11,9 +11,8 @@ from jax.sharding import Mesh, PartitionSpec
 
 from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
-from nsbjax.simulation.faults import Health
 from nsbjax.simulation.footprint import batch_for
-from nsbjax.simulation.job import arguments
+from nsbjax.simulation.job import Outcome, arguments
 from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
 from nsbjax.studies.execution.parts import Part
@@ -38,7 +37,7 @@ def compute_chunk(chunk: Chunk) -> Computed:
     began, (series, seeds) = time.perf_counter(), chunk
     devices = tuple(jax.local_devices())
     runner = engines.choose(series.part.job, series.engine, devices[0])[1]
-    shared, points = arguments(series.learner, series.part.env)
+    shared, points = arguments(series.learner, series.part.env, series.part.episode)
 
     # On scan a seed always has the same place in the same batch, whatever else is computed.
     batch = series.layout.batch or _fused_batch(chunk, len(devices))
@@ -52,8 +51,12 @@ def compute_chunk(chunk: Chunk) -> Computed:
         wanted = slice(max(seeds.start - first, 0), seeds.stop - first)
         outcome = run(shared, points, numbers.astype(np.uint32))
         pieces.append(jax.tree.map(lambda a, wanted=wanted: np.asarray(a)[:, wanted], outcome))
-    regret, health = jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *pieces)
-    return Computed(regret, time.perf_counter() - began, health if health.fault.any() else None)
+    regret, health, kept = jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1), *pieces)
+    measures = (
+        np.stack([kept[name] for name in sorted(kept)], -1).astype(regret.dtype) if kept else None
+    )
+    seconds = time.perf_counter() - began
+    return Computed(regret, seconds, health if health.fault.any() else None, measures)
 
 
 def _fused_batch(chunk: Chunk, devices: int) -> int:
@@ -68,9 +71,9 @@ def _sharded(
 ) -> Callable:
     """Each device takes an equal run of the seeds, for all `count` grid points."""
 
-    def run(shared: Any, points: Any, seeds: jax.Array) -> tuple[jax.Array, Health]:
+    def run(shared: Any, points: Any, seeds: jax.Array) -> Outcome:
         outcome = runner(shared, points, seeds, (count,), at_once)
-        return outcome.regret[..., -1:] if final_only else outcome.regret, outcome.health
+        return Outcome(outcome.regret[..., -1:], outcome.health, {}) if final_only else outcome
 
     mapped = jax.shard_map(
         run,

@@ -7,8 +7,9 @@ from typing import Any
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
+from nsbjax.simulation.episode import Episode
 from nsbjax.simulation.job import Job
-from nsbjax.studies.execution.programs import EpisodeCode, job_of, program_of
+from nsbjax.studies.execution.programs import EpisodeCode, digest, numbers_digest, program_of
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -20,12 +21,12 @@ class Part:
 
     learner: Learner
     env: Environment
-    checkpoints: int
+    episode: Episode
     token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
     @functools.cached_property
     def job(self) -> Job:
-        return job_of(self.learner, self.env, self.checkpoints)
+        return Job.of(self.learner, self.env, self.episode)
 
     @functools.cached_property
     def program(self) -> EpisodeCode:
@@ -34,7 +35,13 @@ class Part:
     @property
     def identity(self) -> str:
         """Code that a trace cannot see into is taken to be like no other, in any run."""
-        return self.token if self.program.opaque else self.program.digest
+        code = self.token if self.program.opaque else self.program.digest
+        return digest(code, numbers_digest(self.episode))
+
+    @property
+    def numbers_kept(self) -> int:
+        """Of each episode."""
+        return len(self.episode.checkpoints) * (1 + len(self.episode.measures))
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process makes a job of its own, and checks it against this program."""

@@ -12,13 +12,16 @@ from nsbjax.compiler import CannotFuseError
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import Sweep, is_sweep
+from nsbjax.core.sweeps import axes_of
 from nsbjax.simulation.engines import Engine, choose
-from nsbjax.simulation.grid import axes_of
-from nsbjax.simulation.job import arguments, grid_shape
+from nsbjax.simulation.episode import Episode
+from nsbjax.simulation.job import arguments, grid_shape, in_working_precision
 from nsbjax.simulation.problem import checked
+from nsbjax.simulation.simulate import named_measures
 from nsbjax.studies.definition.design import Design, Pair
 from nsbjax.studies.definition.learners import PartKey
 from nsbjax.studies.definition.scenarios import Scenario
+from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.backend import Backend
 from nsbjax.studies.execution.parts import Part
 from nsbjax.studies.execution.programs import digest, numbers_digest
@@ -138,7 +141,7 @@ class StudyPlan:
     def _layout(self, pair: Pair, key: PartKey, shape: tuple[int, ...]) -> Chunking:
         program, engine = self._parts[pair][key].program, self._engine(pair, key)
         platform, budget = self.machine.platform, self.design.options.memory_gb
-        needed = episode_bytes(program, self.design.checkpoints(pair.scenario), engine, platform)
+        needed = episode_bytes(program, self._parts[pair][key].numbers_kept, engine, platform)
         if max(needed, program.state_bytes) > budget * 1e9:
             raise pair.contender.recipe.place.error(
                 f"one episode on {pair.scenario.name} needs about "
@@ -162,12 +165,23 @@ class StudyPlan:
         try:
             learner, env = checked(learner, scenario.env)
             env = self._envs.setdefault(scenario, env)  # One copy of its data serves all its pairs.
-            part = Part(learner, env, self.design.checkpoints(scenario))
+            rounds, measures = self.design.rounds(scenario), named_measures(self.design.measures)
+            part = Part(
+                learner,
+                env,
+                in_working_precision(Episode(env.horizon, rounds, env.horizon, measures)),
+            )
             _, run = choose(part.job, "scan", device=None)
-            inputs, shape = (*arguments(learner, env), np.zeros(1, "u4")), grid_shape(learner, env)
+            inputs, shape = (
+                (*arguments(learner, env, part.episode), np.zeros(1, "u4")),
+                grid_shape(learner, env),
+            )
             jax.eval_shape(lambda: run(*inputs, shape))
         except Exception as error:
             raise pair.contender.recipe.blame(error, f" (on {scenario.name})") from error
+        for (_, name), kept in part.job.episode.results.kept.items():
+            if getattr(kept, "ndim", None) != 1:
+                raise StudyError(f"the measure {name!r} must return one number, on {scenario.name}")
         return part
 
 

@@ -11,13 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import jaxprs_in_params
 
-from nsbjax.core.environment import Environment
-from nsbjax.core.learner import Learner
-from nsbjax.core.settings import Settings
+from nsbjax.core.sweeps import axes_of
 from nsbjax.core.tracing.fingerprint import array_digest
-from nsbjax.simulation.grid import axes_of
 from nsbjax.simulation.job import Job
-from nsbjax.simulation.round import start
 
 # These pass on a large array of which they touch a small part.
 _IN_PLACE = ("dynamic_update_slice", "scatter", "scatter-add")
@@ -31,15 +27,11 @@ class EpisodeCode:
     opaque: bool = False  # It runs code that the digest cannot see, such as a host callback.
 
 
-def job_of(learner: Learner, env: Environment, checkpoints: int) -> Job:
-    return Job.of(learner, env, checkpoints, frozenset())
-
-
 def digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def numbers_digest(module: Settings) -> str:
+def numbers_digest(module: Any) -> str:
     """Of all that the program is given: the settings, a grid's values, a data file's contents."""
     arrays = filter(eqx.is_array, jax.tree.leaves(module))
     return digest([sweep.axis for sweep in axes_of(module)], list(map(array_digest, arrays)))
@@ -51,12 +43,8 @@ def program_of(job: Job) -> EpisodeCode:
 
     So it changes with any code that the episode runs, in whichever file, and with no other edit.
     """
-    state = jax.eval_shape(
-        lambda shared, point, seed: start(*job.modules(shared, point), seed), *job.argument_types
-    )
-    state_bytes = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
     identity, opaque, _ = job.episode.fingerprint
-    return EpisodeCode(identity, _operations(job.episode.jaxpr), state_bytes, opaque)
+    return EpisodeCode(identity, _operations(job.episode.jaxpr), job.state_bytes, opaque)
 
 
 def number_bytes() -> int:

@@ -70,7 +70,7 @@ class Chunk(NamedTuple):
 
     @property
     def stored_bytes(self) -> int:
-        kept = 1 if self.series.final_only else self.series.part.checkpoints
+        kept = 1 if self.series.final_only else self.series.part.numbers_kept
         return self.episodes * kept * number_bytes()
 
 

@@ -27,6 +27,7 @@ class Computed(NamedTuple):
     regret: np.ndarray  # [points, seeds, checkpoints], or one checkpoint if only the last is kept.
     seconds: float
     health: Health | None = None  # [points, seeds], if any run failed.
+    measures: np.ndarray | None = None  # [points, seeds, checkpoints, measures in order of name]
 
 
 class ChunkStore:
@@ -49,18 +50,20 @@ class ChunkStore:
     def write(self, chunk: Chunk, computed: Computed) -> None:
         name = f"{chunk.seeds.start}-{chunk.seeds.stop}.npz"
         path = self._roots[0] / _folder_of(chunk.series) / name
-        health: Any = computed.health._asdict() if computed.health else {}
+        others: Any = computed.health._asdict() if computed.health else {}
+        if computed.measures is not None:
+            others["measures"] = computed.measures
         with whole_file(path) as file:
-            np.savez(file, regret=computed.regret, seconds=computed.seconds, **health)
+            np.savez(file, regret=computed.regret, seconds=computed.seconds, **others)
         self._whole.add(path)
 
     def gaps(self, series: Series) -> list[range]:
         return [seeds for seeds, path, _ in self._cover(series) if path is None]
 
-    def read(self, series: Series) -> Iterator[tuple[slice, np.ndarray]]:
-        """Positions among the series' seeds, and their regret, a chunk at a time."""
+    def read(self, series: Series, what: str = "regret") -> Iterator[tuple[slice, np.ndarray]]:
+        """Positions among the series' seeds, and their regret or measures, a chunk at a time."""
         for seeds, arrays, held in self._opened(series):
-            yield _within(seeds, series.seeds), arrays["regret"][:, _within(seeds, held)]
+            yield _within(seeds, series.seeds), arrays[what][:, _within(seeds, held)]
 
     def health(self, series: Series) -> Health | None:
         """Of all its points and seeds, or None if no chunk holds a failure."""

@@ -13,7 +13,9 @@ import jax
 import numpy as np
 import xarray as xr
 
+from nsbjax.core.environment import regret_label
 from nsbjax.core.settings import Settings, public_fields
+from nsbjax.environments.paths.base import shares_one_draw
 from nsbjax.studies.definition.design import Pair
 from nsbjax.studies.definition.grids import settings_at
 from nsbjax.studies.definition.scenarios import Scenario
@@ -60,6 +62,8 @@ class Finished:
             labels.dump_to_store(xr.backends.H5NetCDFStore(results))
             self._write_regret(results, labels["round"].values)
             self._write_sweeps(results)
+            if self.plan.design.measures:
+                self._write_measures(results, labels["round"].values)
 
     def _series(self, pair: Pair) -> list[Series]:
         """All that ran for it, with the report first."""
@@ -82,10 +86,17 @@ class Finished:
                 continue
             columns = np.searchsorted(rounds, design.rounds(pair.scenario))
             for positions, (curves,) in self.store.read(self.reports[pair]):
-                spread = np.full((len(curves), columns[-1] + 1), np.nan, curves.dtype)
-                spread[:, columns] = curves
-                regret[i, j, positions, : columns[-1] + 1] = spread
+                regret[i, j, positions, : columns[-1] + 1] = _at_columns(curves, columns)
                 final[i, j, positions] = curves[:, -1]
+
+    def _write_measures(self, results: Any, rounds: np.ndarray) -> None:
+        measures = _variable(results, "measures", ("measure", *_PAIR, "seed", "round"), (4096, 32))
+        for (i, j), pair in self._indexed():
+            columns = np.searchsorted(rounds, self.plan.design.rounds(pair.scenario))
+            chunks = self.store.read(self.reports[pair], "measures") if pair in self.reports else ()
+            for positions, (values,) in chunks:
+                spread = _at_columns(np.moveaxis(values, -1, 0), columns)
+                measures[:, i, j, positions, : columns[-1] + 1] = spread
 
     def _write_sweeps(self, results: Any) -> None:
         for (i, j), pair in self._indexed():
@@ -124,6 +135,8 @@ class Finished:
             "seed": np.arange(design.options.seeds),
             "round": np.unique(np.concatenate([design.rounds(s) for s in scenarios])).astype(int),
         }
+        if design.measures:
+            coordinates["measure"] = sorted(design.measures)
         if tuned:
             coordinates["tuning_seed"] = design.options.tuning.start + np.arange(
                 design.options.tuning_seeds
@@ -146,7 +159,8 @@ class Finished:
 
         variables = {
             "horizon": by_scenario(lambda s: s.env.horizon),
-            "regret_label": by_scenario(lambda s: getattr(s.env, "regret_label", None) or "regret"),
+            "regret_label": by_scenario(lambda s: regret_label(s.env)),
+            "one_draw": by_scenario(lambda s: int(shares_one_draw(s.env))),
             "scenario_settings": by_scenario(lambda s: _json(_described(s.env))),
             "family": by_scenario(lambda s: s.family),
             "family_point": by_scenario(lambda s: _json(s.settings)),
@@ -189,6 +203,13 @@ class Finished:
             "truth": (("scenario", "sample", "component"), truth),
             "sample_round": (("scenario", "sample"), rounds),
         }
+
+
+def _at_columns(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """With NaN at the rounds that are checkpoints only of another horizon."""
+    spread = np.full((*values.shape[:-1], columns[-1] + 1), np.nan, values.dtype)
+    spread[..., columns] = values
+    return spread
 
 
 def _sweep_name(learner: int) -> str:

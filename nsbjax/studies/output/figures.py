@@ -55,8 +55,10 @@ def _pens(summary: Summary, *scenarios: int) -> dict[int, Pen]:
     return {j: Pen(summary.learners[j], j) for j in summary.playing(*scenarios)}
 
 
-def _on_bars(summary: Summary, seeds: str = "seed") -> str:
-    return summary.on_intervals(f"Bars are {summary.level} confidence intervals.", seeds)
+def _on_bars(summary: Summary, *scenarios: int, seeds: str = "seed") -> str:
+    return summary.on_intervals(
+        f"Bars are {summary.level} confidence intervals.", *scenarios, seeds=seeds
+    )
 
 
 def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
@@ -77,7 +79,7 @@ def _regret(summary: Summary, i: int) -> Iterator[Drawn]:
         _caption(
             f"Mean {label} on {name} over {seeds}.",
             summary.on_intervals(
-                f"The band is a {summary.level} confidence interval at each round."
+                f"The band is a {summary.level} confidence interval at each round.", i
             ),
             *failed_learners(summary, i),
         ),
@@ -139,7 +141,9 @@ def _tuning(summary: Summary, i: int, j: int) -> Iterator[Drawn]:
         means = summary.sweep(i, j, [name])
         yield Drawn(
             f"sweep-{scenario}-{pen.name}-{name}",
-            _caption(caption([name]), _on_bars(summary, "tuning_seed"), *_on_crosses(means)),
+            _caption(
+                caption([name]), _on_bars(summary, i, seeds="tuning_seed"), *_on_crosses(means)
+            ),
             sweeps.sweep_curves(
                 values,
                 {pen: means},
@@ -195,7 +199,7 @@ def _across(summary: Summary, family: Family) -> Iterator[Drawn]:
             f"sweep-{family.name}-{name}",
             _caption(
                 f"{label} on {title}.",
-                _on_bars(summary),
+                _on_bars(summary, *family.members),
                 *_on_crosses(*means.values()),
                 *partial_players(summary, family),
             ),
@@ -224,7 +228,7 @@ def _scaling(summary: Summary, family: Family) -> Iterator[Drawn]:
             f"scaling-{family.name}",
             _caption(
                 f"{label} on {family.name}.",
-                _on_bars(summary),
+                _on_bars(summary, *family.members),
                 "Any tuning is done afresh at each point.",
                 *_on_crosses(*means.values()),
                 *partial_players(summary, family),

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nsbjax.studies.errors import StudyError, suggestion
+from nsbjax.core.errors import suggestion
+from nsbjax.studies.errors import StudyError
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -15,6 +15,7 @@ from nsbjax.studies.output.results import failures_name, sweep_of
 
 _PIECE = 2**22  # Numbers read at once.
 _MOST_MEMBERS = 6
+_NO_INTERVAL = "One seed gives no interval."
 
 
 class Family(NamedTuple):
@@ -62,12 +63,20 @@ class Summary:
     def level(self) -> str:
         return f"{100 * self.confidence:.6g}%"
 
-    def on_intervals(self, text: str, seeds: str = "seed") -> str:
+    def on_intervals(self, text: str, *scenarios: int, seeds: str = "seed") -> str:
         """Left standing beside one seed, `text` would pass off no interval as a very narrow one."""
-        return text if self.results.sizes[seeds] > 1 else "One seed gives no interval."
+        if self.results.sizes[seeds] == 1:
+            return _NO_INTERVAL
+        drawn = np.flatnonzero(self.small.get("one_draw", []))
+        names = {str(self.small["family"][i]): i for i in drawn if i in scenarios or not scenarios}
+        return text + bool(names) * (
+            f" On {', '.join(names)}, all seeds share one drawn path, so an interval is for that "
+            "path and not for the law that it was drawn from."
+        )
 
     def interval_label(self, seeds: str = "seed") -> str:
-        return self.on_intervals(f"{self.level} confidence interval", seeds).removesuffix(".")
+        several = self.results.sizes[seeds] > 1
+        return f"{self.level} confidence interval" if several else _NO_INTERVAL.removesuffix(".")
 
     @functools.cached_property
     def families(self) -> list[Family]:

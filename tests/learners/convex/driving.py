@@ -12,13 +12,17 @@ DOMAINS = [nsb.Ball(3, radius=1.5), nsb.Box([-1.0, 0.5], [2.0, 1.75]), nsb.Box(0
 def points_played(learner, domain, directions, losses):
     """x_1, …, x_{T+1}, in float64."""
 
+    def proposed(state):
+        return learner.act(jax.random.key(0), state, domain)[1]
+
     def step(state, given):
-        state = state._replace(point=learner.propose(state), direction=given[0])
-        return learner.update(state, domain, None, -given[1]), state.point
+        state = proposed(state)._replace(direction=given[0])
+        x = state.point + learner.perturbation * given[0]
+        return learner.update(state, domain, x, -given[1]), state.point
 
     with jax.enable_x64(True):
         last, points = jax.lax.scan(step, learner.init(domain), (directions, jnp.asarray(losses)))
-        return np.vstack([points, learner.propose(last)])
+        return np.vstack([points, proposed(last).point])
 
 
 def feedback(domain, rounds=150):

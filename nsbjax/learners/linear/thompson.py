@@ -1,4 +1,4 @@
-"""D-LinUCB's estimate, with random exploration in place of optimism (Kim and Tewari 2020)."""
+"""DLinTS: discount the past, and play greedily on a random θ."""
 
 from typing import Any
 
@@ -6,21 +6,22 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.declared import Declared, declared_reward_bound
 from nsbjax.core.defaults import AssumedNumber
-from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE
-from nsbjax.core.settings import Scalar, assumed, setting
+from nsbjax.core.settings import Scalar, assumed
 from nsbjax.core.vectors import dot
-from nsbjax.learners.linear.tuning import Rule, declared_reward_bound, reward_bound
+from nsbjax.learners.linear.tuning import MemoryRule
 from nsbjax.learners.linear.weight import WeightState, WeightUCB
+from nsbjax.learners.published import Formulas
 from nsbjax.numerics.draws import key_apart, normal, unit_vectors
 from nsbjax.numerics.ellipsoid import unit
 
-_PERTURBATION, _SPREAD = AssumedNumber(1.0), 0.4
+_PERTURBATION = AssumedNumber(1.0)
 
 
 class DLinTS(WeightUCB):
-    """Discounted Thompson sampling: play greedily on
+    """Discounted Thompson sampling (Kim and Tewari 2020): play greedily on
 
         θ̂ + a·V⁻¹(λI + G₂)^(1/2)·z,   z ~ N(0, I),
 
@@ -45,16 +46,16 @@ class DLinTS(WeightUCB):
         self.perturbation = perturbation
 
     @classmethod
-    def _with_memory(cls, env: Environment, rule: Rule, settings: dict[str, Any]) -> dict[str, Any]:
-        if "perturbation" not in settings:
-            settings = settings | {"perturbation": reward_bound(env)}
-        return super()._with_memory(env, rule, settings)
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        own = {"perturbation": lambda: problem.reward_bound}
+        return super()._formulas(problem, told, chosen) | own
 
     def act(
         self, key: jax.Array, state: WeightState, actions: Arms | Ball
     ) -> tuple[jax.Array, WeightState]:
-        noise = dot(self._spread(state).T, normal(key, (actions.dim,)))
-        theta = self.ridge(state).estimate() + self.radius_scale * self.perturbation * noise
+        ridge, spread = self._estimator(state)
+        noise = dot(spread.T, normal(key, (actions.dim,)))
+        theta = ridge.estimate() + self.radius_scale * self.perturbation * noise
         if isinstance(actions, Arms):
             return actions.argmax(key_apart(key), dot(actions.features, theta)), state
         direction = jax.lax.cond(
@@ -63,31 +64,3 @@ class DLinTS(WeightUCB):
             lambda: unit(theta),
         )
         return actions.radius * direction, state
-
-
-class DRandLinUCB(WeightUCB):
-    """Discounted randomised LinUCB: `WeightUCB`, with its radius multiplied by σ·|z|.
-
-    z ~ N(0, 1) is drawn once a round and shared by all the arms.
-
-    Attributes:
-        spread: σ. The default is the value in the authors' experiment.
-
-    >>> import nsbjax as nsb
-    >>> nsb.DRandLinUCB.tuned(nsb.scenarios.abrupt()).spread
-    0.4
-    """
-
-    spread: Scalar = setting(NON_NEGATIVE, default=_SPREAD)
-
-    def __init__(
-        self, discount: Scalar = None, *, spread: Scalar = _SPREAD, **settings: Any
-    ) -> None:
-        super().__init__(discount, **settings)
-        self.spread = spread
-
-    def act(
-        self, key: jax.Array, state: WeightState, actions: Arms | Ball
-    ) -> tuple[jax.Array, WeightState]:
-        drawn = self._with(radius_scale=self.radius_scale * self.spread * abs(normal(key)))
-        return WeightUCB.act(drawn, key_apart(key), state, actions)

@@ -1,0 +1,68 @@
+"""Arms that each have a parameter of their own."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nsbjax.core.actions import Arms
+from nsbjax.core.errors import SettingError
+from nsbjax.core.ranges import COUNT, VECTOR, require
+from nsbjax.core.settings import as_array, setting
+
+
+class BlockArms(Arms):
+    """K arms that share a context of c numbers. Row k has it in its k-th block, and 0 elsewhere.
+
+    So θ holds a parameter for each arm, and a linear learner on these arms is the "disjoint" one of
+    Li, Chu, Langford and Schapire (2010). `features` [K, K·c] is made only if it is read.
+
+    Attributes:
+        blocks: K.
+        context: [c]. Without one, the arms are one-hot.
+        mask: [K], true for the arms on offer.
+
+    >>> BlockArms(2, [0.5, 3.0]).features.tolist()
+    [[0.5, 3.0, 0.0, 0.0], [0.0, 0.0, 0.5, 3.0]]
+    """
+
+    blocks: int = setting(COUNT, static=True, kw_only=True)
+    context: Any = None
+    features: ClassVar[Any] = property(lambda self: self._features())  # type: ignore[misc]
+
+    def __init__(
+        self, blocks: int, context: Any = None, mask: Any = None, *, fixed: bool = False
+    ) -> None:
+        if context is not None:
+            require("context", context := as_array(context), VECTOR, owner="BlockArms")
+        self.blocks, self.context, self.mask = blocks, context, mask
+        self.fixed = fixed or context is None
+
+    def check(self) -> None:
+        if not self.dim:
+            raise SettingError("BlockArms: context must not be empty", "context")
+        self._check_mask()
+
+    @property
+    def count(self) -> int:
+        return self.blocks
+
+    @property
+    def dim(self) -> int:
+        return self.blocks * (1 if self.context is None else len(self.context))
+
+    def row(self, index: jax.Array) -> jax.Array:
+        chosen = jnp.arange(self.blocks) == index
+        if self.context is None:
+            return chosen.astype(float)
+        return jnp.where(chosen[:, None], jnp.asarray(self.context, float), 0).ravel()
+
+    def _features(self) -> Any:
+        if self.context is None:
+            return np.eye(self.blocks)
+        return jax.vmap(self.row)(jnp.arange(self.blocks))
+
+    @property
+    def _table(self) -> Any:
+        return self.blocks if self.context is None else self.context

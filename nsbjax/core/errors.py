@@ -1,0 +1,36 @@
+"""The error for a bad setting."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class SettingError(ValueError):
+    """A setting or an argument is out of its range, missing or misspelt.
+
+    Attributes:
+        field: its name, as it was given.
+        choices: the valid names, if `field` is not one of them.
+    """
+
+    def __init__(self, message: str, field: str = "", choices: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.field, self.choices = field, tuple(choices)
+
+
+def require_known(owner: str, given: Iterable[str], choices: Collection[str]) -> None:
+    for name in given:
+        if name not in choices:
+            message = f"{owner} has no setting {name!r}{suggestion(name, choices)}"
+            raise SettingError(message, name, choices)
+
+
+def suggestion(word: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest valid one, or all of them.
+
+    >>> suggestion("restart_ucb", ["StaticUCB", "RestartUCB"])
+    "; did you mean 'RestartUCB'?"
+    """
+    spellings = {name.lower(): name for name in valid}
+    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
+        return f"; did you mean {spellings[nearest[0]]!r}?"
+    return f"; the choices are {', '.join(spellings.values())}" if spellings else ""

@@ -1,0 +1,130 @@
+"""Putting several values in a setting's place, and finding them again."""
+
+import itertools
+import reprlib
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from nsbjax.core.errors import SettingError, require_known
+from nsbjax.core.ranges import is_traced, require
+from nsbjax.core.settings import (
+    ALONG_ENVIRONMENT,
+    Settings,
+    Sweep,
+    as_array,
+    is_sweep,
+    modules_in,
+    plain,
+    public_fields,
+    unboxed,
+    validate,
+)
+
+Module = TypeVar("Module", bound=Settings)
+
+_ALTERNATIVES = -1  # Not the axis of any grid.
+
+
+def swept(module: Module, name: str, sweep: Sweep) -> Module:
+    """A copy with `sweep` for the setting `name`. A dotted name reaches into a part."""
+    name, values = module._field_for(name, sweep.values)
+    (name, _, within), owner = name.partition("."), type(module).__name__
+    fields = {field.name: field for field in public_fields(module)}
+    require_known(owner, [name], fields)
+    current = getattr(module, name)
+    if within and isinstance(current, Settings):
+        return module._with(**{name: swept(current, within, _holding(sweep, values))})
+    if fault := _why_not(fields[name], current, within):
+        raise SettingError(f"{owner}'s {name} {fault}", name)
+    if allowed := fields[name].metadata.get("allowed"):
+        require(name, values, allowed, axes=1, owner=owner)
+        values = plain(values, allowed)
+    if not eqx.is_array_like(current) or np.shape(current) != values.shape[1:]:
+        raise SettingError(
+            f"{owner}: each value of {name} in a grid must be numbers of the same shape as "
+            f"{reprlib.repr(current)}; got shape {values.shape[1:]}",
+            name,
+        )
+    changes: dict[str, Any] = {name: _holding(sweep, values)}
+    for field in fields.values():
+        sized_by, needed = field.metadata.get("room", (None, None))
+        if sized_by == name and not is_traced(values):
+            changes[field.name] = max(getattr(module, field.name), int(needed(values) or 0))
+    return module._with(**changes)
+
+
+def _holding(sweep: Sweep, values: Any) -> Sweep:
+    return Sweep(values, sweep.axis, sweep.together)
+
+
+def _why_not(field: Any, current: Any, within: str) -> str | None:
+    if within:
+        return f"is not a part with settings of its own, so it has no {within!r}"
+    if isinstance(current, Settings):
+        names = ", ".join(f"{field.name}.{inner.name}" for inner in public_fields(current))
+        return f"is a part, so a grid can vary only its settings: {names}"
+    if field.metadata.get("static"):
+        return (
+            "is static (it sets a shape or a choice of code), so a grid cannot vary it; "
+            "loop over its values instead"
+        )
+    return "is already an axis of this grid" if is_sweep(current) else None
+
+
+def axis_key(sweep: Sweep) -> Hashable:
+    """Equal for the sweeps that move together."""
+    return (sweep.axis, sweep.together) if sweep.together else id(sweep)
+
+
+def axes_of(module: Any) -> list[Sweep]:
+    """One of the module's sweeps for each axis, in the order of the results' axes."""
+    found = filter(is_sweep, jax.tree.leaves(module, is_leaf=is_sweep))
+    own = {axis_key(sweep): sweep for sweep in found if sweep.axis != ALONG_ENVIRONMENT}
+    return sorted(own.values(), key=lambda sweep: sweep.axis)
+
+
+def values_at(module: Any, point: Sequence[Any]) -> dict[int, Any]:
+    """For each sweep, by its `id`, the values at an index or an array of them along each axis."""
+    index = dict(zip(map(axis_key, axes_of(module)), point, strict=True))
+    sweeps = filter(is_sweep, jax.tree.leaves(module, is_leaf=is_sweep))
+    return {id(s): s.values[index[axis_key(s)]] for s in sweeps if axis_key(s) in index}
+
+
+def at_point(module: Module, point: Sequence[int]) -> Module:
+    """The module with one value from each axis."""
+    values = values_at(module, point)
+    return jax.tree.map(lambda node: values.get(id(node), node), module, is_leaf=is_sweep)
+
+
+def run_own_checks(tree: Any) -> None:
+    """Repeat users' `__check_init__` methods, which expect single values, at each grid point."""
+    for module in modules_in(tree):
+        classes = [cls for cls in type(module).__mro__ if cls is not Settings]
+        checks = [vars(cls)["__check_init__"] for cls in classes if "__check_init__" in vars(cls)]
+        if checks and not is_traced(module):
+            for single in at_each_point(module):
+                for check in checks:
+                    check(jax.tree.map(unboxed, single))
+
+
+def at_each_point(module: Module) -> Iterator[Module]:
+    axes = axes_of(module)
+    for point in itertools.product(*(range(len(sweep.values)) for sweep in axes)):
+        yield at_point(module, point) if axes else module
+
+
+def with_alternatives(module: Module, lists: dict[str, Any]) -> tuple[Module, dict[str, Any]]:
+    """The module with room for all the values in `lists`, and those as its fields store them."""
+    for name, values in lists.items():
+        module = swept(module, name, Sweep(as_array(values), _ALTERNATIVES))
+    validate(module)
+    stored = {
+        jax.tree_util.keystr(path, simple=True, separator="."): node.values
+        for path, node in jax.tree.leaves_with_path(module, is_leaf=is_sweep)
+        if is_sweep(node) and node.axis == _ALTERNATIVES
+    }
+    return module._with(**{name: values[0] for name, values in stored.items()}), stored

@@ -1,0 +1,150 @@
+"""Bandits whose arms' means depend on what the learner has played."""
+
+import abc
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.environment import REACTIVE_REGRET, Environment
+from nsbjax.core.errors import SettingError
+from nsbjax.core.ranges import COUNT, NON_NEGATIVE, POSITIVE, VECTOR, Range
+from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.vectors import dot
+from nsbjax.environments.noise import Gaussian
+
+__all__ = ["Adversary", "RestedBandit"]
+
+_MEMORY = Range("a finite number, 1 or more", lambda v: (v >= 1) & (v < math.inf))
+
+
+class ReactiveWorld(NamedTuple):
+    theta: jax.Array  # The arms' means, [K].
+    plays: jax.Array  # What the environment remembers of each arm's plays, [K].
+
+
+class ReactiveArms(Environment):
+    """One-hot arms with Gaussian noise, whose means change only in answer to the learner."""
+
+    noise_std: Scalar = setting(NON_NEGATIVE, default=0.1, kw_only=True)
+
+    arm_norm: ClassVar[float] = 1.0
+    fixed_arms: ClassVar[bool] = True
+    regret_label: ClassVar[str] = REACTIVE_REGRET
+
+    @abc.abstractmethod
+    def react(self, key: jax.Array, world: ReactiveWorld, x: jax.Array) -> ReactiveWorld: ...
+
+    def advance(self, key: jax.Array, world: ReactiveWorld, t: jax.Array) -> ReactiveWorld:
+        return world
+
+    def actions(self, world: ReactiveWorld) -> BlockArms:
+        return BlockArms(len(world.theta))
+
+    def mean_reward(self, world: ReactiveWorld, x: jax.Array) -> jax.Array:
+        return dot(x, world.theta)
+
+    def reward(self, key: jax.Array, world: ReactiveWorld, x: jax.Array) -> jax.Array:
+        return Gaussian().draw(key, self.mean_reward(world, x), self.noise_std)
+
+    def regret(self, world: ReactiveWorld, x: jax.Array) -> jax.Array:
+        return world.theta.max() - self.mean_reward(world, x)
+
+
+class RestedBandit(ReactiveArms):
+    """After n plays of its own, arm k has the mean limit_k + (first_k − limit_k)·exp(−n/plays).
+
+    An arm rots if its limit is below its first mean, and rises if it is above. One that is not
+    played stays as it is. The regret is against the best arm as the learner has left them, so it
+    does not count what a learner loses by never raising an arm: measure the reward for that.
+
+    Attributes:
+        first, limit: [K].
+        plays: how many it takes an arm to go 63% of the way.
+
+    >>> env = RestedBandit(1000, first=[1.0, 0.5], limit=[0.0, 0.5], plays=100)
+    >>> env.dim, round(env.path_length, 3)
+    (2, 1.0)
+    """
+
+    first: Any = setting(VECTOR)
+    limit: Any = setting(VECTOR)
+    plays: Scalar = setting(POSITIVE)
+
+    def check(self) -> None:
+        if (limits := values_of(self.limit).shape[-1]) != self.dim or not limits:
+            raise SettingError(
+                "RestedBandit: limit must have an entry for each of the one or more arms in first; "
+                f"got {limits} for {self.dim}",
+                "limit",
+            )
+
+    def init(self, key: jax.Array) -> ReactiveWorld:
+        return ReactiveWorld(jnp.asarray(self.first, float), jnp.zeros(self.dim, jnp.int32))
+
+    def react(self, key: jax.Array, world: ReactiveWorld, x: jax.Array) -> ReactiveWorld:
+        plays = world.plays + (x > 0.5)
+        return ReactiveWorld(
+            self.limit + (self.first - self.limit) * jnp.exp(-plays / self.plays), plays
+        )
+
+    @property
+    def dim(self) -> int:
+        return values_of(self.first).shape[-1]
+
+    @property
+    def theta_norm(self) -> Scalar:
+        return (self._largest**2).sum() ** 0.5
+
+    @property
+    def reward_bound(self) -> Scalar:
+        return self._largest.max()
+
+    @property
+    def path_length(self) -> float:
+        """A bound that holds whatever is played."""
+        return float(-np.expm1(-self.horizon / self.plays) * abs(self.first - self.limit).sum())
+
+    @property
+    def _largest(self) -> Any:
+        first, limit = abs(self.first), abs(self.limit)
+        return (first + limit + abs(first - limit)) / 2  # The larger, on the host or traced.
+
+
+class Adversary(ReactiveArms):
+    """An adaptive adversary: each arm's mean is 1 less its share of the learner's recent plays.
+
+    It punishes any learner that settles. After a play of x, the shares f move by (x − f)/memory.
+
+    >>> Adversary(1000, arms=4, memory=50).dim
+    4
+    """
+
+    arms: int = setting(COUNT, static=True, default=5)
+    memory: Scalar = setting(_MEMORY, default=100.0)
+
+    reward_bound: ClassVar[float] = 1.0
+
+    def init(self, key: jax.Array) -> ReactiveWorld:
+        shares = jnp.full(self.arms, 1 / self.arms, float)
+        return ReactiveWorld(1 - shares, shares)
+
+    def react(self, key: jax.Array, world: ReactiveWorld, x: jax.Array) -> ReactiveWorld:
+        shares = world.plays + (x - world.plays) / self.memory
+        return ReactiveWorld(1 - shares, shares)
+
+    @property
+    def dim(self) -> int:
+        return self.arms
+
+    @property
+    def theta_norm(self) -> float:
+        return math.sqrt(self.arms - 1)
+
+    @property
+    def path_length(self) -> float:
+        """A bound that holds whatever is played."""
+        return math.sqrt(2) * (self.horizon - 1) / self.memory

@@ -1,0 +1,34 @@
+"""Bringing a saved learner of an earlier format up to the current one."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from nsbjax.core.settings import modules_in
+from nsbjax.learners import CExO
+
+
+def upgraded(
+    header: dict[str, Any],
+    arrays: dict[str, np.ndarray],
+    needed: Collection[str],
+    learner: Any,
+    actions: Any,
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """`needed` names the arrays that the learner now has."""
+    if header["version"] == 1:
+        # Asks and tells alternated, and a draw on a cover left less of a note.
+        rounds = int(arrays["rounds"])
+        arrays = arrays | {"asks": np.array(rounds + bool(header["waiting"]), np.int32)}
+        header = header | {"newest": rounds if header["waiting"] else None, "set_aside": {}}
+        for name in set(needed) - arrays.keys():
+            part, _, field = name.rpartition(".")
+            if field == "played_weight":  # Exp3.S
+                weights, played = arrays[f"{part}.weights"], arrays[f"{part}.played"][..., None]
+                arrays[name] = np.take_along_axis(weights, played, -1)[..., 0]
+            elif field == "played" and f"{part}.log_q" in arrays:  # cExO
+                cexo = next(each for each in modules_in(learner) if isinstance(each, CExO))
+                nearest = np.linalg.norm(cexo.cover_of(actions) - arrays["x"], axis=1).argmin()
+                arrays[name] = np.full(arrays[f"{part}.log_q"].shape[:-1], nearest, np.int32)
+    return header, arrays

@@ -1,0 +1,120 @@
+"""The setting of each way to forget, which linear and generalised linear learners share."""
+
+from typing import Any, ClassVar, Self
+
+from nsbjax.core.declared import Declared
+from nsbjax.core.ranges import COUNT, FRACTION, Range, require
+from nsbjax.core.settings import Scalar, plain, room_for, setting, values_of
+from nsbjax.learners.linear.base import LinearUCB
+from nsbjax.learners.linear.tuning import MemoryRule
+from nsbjax.learners.published import Formulas
+from nsbjax.numerics.compensated import Kahan
+
+_FORGETTING = Range("1 − discount, from 0 to 1", lambda v: (v >= 0) & (v <= 1))
+
+
+class Restarted(LinearUCB):
+    """Forgets everything after each epoch.
+
+    Attributes:
+        epoch: H, the number of rounds between restarts.
+    """
+
+    epoch: Scalar = setting(COUNT)
+
+    _memory: ClassVar[str | None] = "epoch"
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        return super()._formulas(problem, told, chosen) | {"epoch": lambda: told.length(problem)}
+
+    def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]]:
+        return self._with(capacity=1), {"epoch": lengths}
+
+
+class Windowed(LinearUCB):
+    """Remembers the last w observations.
+
+    Attributes:
+        window: w.
+        capacity: the longest window that the buffer holds; by default, `window`. Give it when
+            `window` is traced. A traced window above it makes the regret NaN.
+    """
+
+    window: Scalar = setting(COUNT)
+    capacity: int = room_for("window", default=None)
+
+    _memory: ClassVar[str | None] = "window"
+
+    def check(self) -> None:
+        super().check()
+        self._require_room("window")
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        return super()._formulas(problem, told, chosen) | {"window": lambda: told.length(problem)}
+
+    def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]]:
+        return self._with(window=1, capacity=1), {"window": lengths}
+
+
+class Discounted(LinearUCB):
+    """Gives an observation the weight γ^age.
+
+    Its radius holds at each round, not at all rounds together: for that, divide `delta` by the
+    horizon.
+
+    Attributes:
+        discount: γ. It is stored as `forgetting`, 1 − γ, which float32 holds far more accurately.
+        forgetting: may be given in place of `discount`, which otherwise sets it.
+    """
+
+    forgetting: Scalar = setting(_FORGETTING)
+
+    _memory: ClassVar[str | None] = "discount"
+
+    def __init__(
+        self, discount: Scalar = None, *, forgetting: Scalar = None, **settings: Any
+    ) -> None:
+        super().__init__(**settings)
+        # `dataclasses.replace` passes the old `forgetting`, with or without a new `discount`.
+        unchanged = discount is None and forgetting is not None
+        self.forgetting = forgetting if unchanged else self._complement(discount)
+
+    @property
+    def discount(self) -> Scalar:
+        return 1 - values_of(self.forgetting)
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        own = {} if "forgetting" in chosen else {"discount": lambda: told.discount(problem)}
+        return super()._formulas(problem, told, chosen) | own
+
+    def _remembering(self, lengths: list[int]) -> tuple[Self, dict[str, Any]]:
+        discounts = [length / (length + 1) for length in lengths]
+        return self._with(capacity=1), {"discount": discounts}
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        del settings["forgetting"]
+        return {"discount": self.discount} | settings
+
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        if name == "discount":
+            return "forgetting", self._complement(values, axes=1)
+        return name, values
+
+    @property
+    def _forgetting_twice(self) -> Scalar:
+        """1 − γ²."""
+        return self.forgetting * (2 - self.forgetting)
+
+    @classmethod
+    def _complement(cls, discount: Any, axes: int = 0) -> Any:
+        require("discount", discount, FRACTION, axes=axes, owner=cls.__name__)
+        return 1 - plain(discount, FRACTION)
+
+
+def discounted(past: Kahan, forgetting: Scalar, term: Any) -> Kahan:
+    """(1 − forgetting)·past + term."""
+    return past.add(term - forgetting * past.total)
