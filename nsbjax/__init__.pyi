@@ -1,6 +1,7 @@
 from . import bases as bases
 from . import data as data
 from . import environments as environments
+from . import measures as measures
 from .analysis import bounds as bounds
 from .analysis import metrics as metrics
 from .compiler import CannotFuseError as CannotFuseError
@@ -40,7 +41,6 @@ from .learners import WeightGLB as WeightGLB
 from .learners import WeightUCB as WeightUCB
 from .learners import WindowGLB as WindowGLB
 from .learners import WindowUCB as WindowUCB
-from .simulation import measures as measures
 from .simulation.faults import SimulationError as SimulationError
 from .simulation.grid import grid as grid
 from .simulation.round import Round as Round

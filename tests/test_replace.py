@@ -25,6 +25,10 @@ PROBLEMS = [
     e.LinearBandit(9, e.Sinusoid([0, 1], [1, 0], 5), 0.1, "ball", noise=e.Bounded()),
     e.LinearBandit(9, e.Formula(jnp.sin), 0.1, np.ones((9, 2, 1)), noise=e.StudentT()),
     e.LinearBandit(9, e.Trajectory(np.ones((9, 2))), 0.1, 3, redraw=True),
+    e.LinearBandit(9, e.Autoregressive(4, 0.9, 0.1), 0.1, e.ContextArms(2)),
+    e.LinearBandit(9, e.random_switches(9, 2, 2, length=1.0, per_seed=True), 0.1, "one-hot"),
+    e.RestedBandit(9, [1, 0], [0, 1], 3),
+    e.Adversary(9),
 ]
 MODULES = {type(module): module for module in modules_in(PROBLEMS)}
 DISCOUNTED = [nsb.WeightUCB, nsb.LBWeightUCB, nsb.DLinTS, nsb.DRandLinUCB, nsb.WeightGLB]

@@ -34,7 +34,7 @@ FAILED_INTERVAL = Interval(FAILED, FAILED, FAILED)
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class ResultTable:
     """Each column holds one kind of entry. `name` is the stem of the table's files."""
 
     name: str

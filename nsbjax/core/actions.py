@@ -16,7 +16,7 @@ from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, finite, is_traced
 from nsbjax.core.settings import Scalar, Settings, as_array, setting, values_of
 from nsbjax.core.sweeps import at_each_point
 from nsbjax.core.tracing import steppable
-from nsbjax.core.vectors import squared_norm
+from nsbjax.core.vectors import dot, squared_norm
 
 # Feasibility allows for this much rounding, relative to the size of the set.
 _TOLERANCE = 1e-5
@@ -103,6 +103,10 @@ class Arms(ActionSet):
     def row(self, index: jax.Array) -> jax.Array:
         """The action of one arm, [d]."""
         return jnp.asarray(self.features)[index]
+
+    def scores(self, theta: jax.Array) -> jax.Array:
+        """xᵀθ for each row x, [K]."""
+        return dot(jnp.asarray(self.features), theta)
 
     def row_of(self, x: jax.Array) -> jax.Array:
         """The number of the arm `x`. It costs nothing if `argmax` chose `x` in this round."""

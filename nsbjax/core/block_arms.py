@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, VECTOR, require
 from nsbjax.core.settings import as_array, setting
+from nsbjax.core.vectors import dot
 
 
 class BlockArms(Arms):
@@ -58,9 +58,12 @@ class BlockArms(Arms):
             return chosen.astype(float)
         return jnp.where(chosen[:, None], jnp.asarray(self.context, float), 0).ravel()
 
+    def scores(self, theta: jax.Array) -> jax.Array:
+        return theta if self.context is None else dot(theta.reshape(self.blocks, -1), self.context)
+
     def _features(self) -> Any:
         if self.context is None:
-            return np.eye(self.blocks)
+            return jnp.eye(self.blocks)
         return jax.vmap(self.row)(jnp.arange(self.blocks))
 
     @property

@@ -1,7 +1,13 @@
 """The error for a bad setting."""
 
 import difflib
-from collections.abc import Collection, Iterable
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class SettingError(ValueError):
@@ -22,6 +28,18 @@ def require_known(owner: str, given: Iterable[str], choices: Collection[str]) ->
         if name not in choices:
             message = f"{owner} has no setting {name!r}{suggestion(name, choices)}"
             raise SettingError(message, name, choices)
+
+
+def keywords_checked(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Makes a misspelt keyword a `SettingError`, as it is for a learner's constructor."""
+    choices = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        require_known(function.__name__, keywords, choices)
+        return function(*arguments, **keywords)
+
+    return checked
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:

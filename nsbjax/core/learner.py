@@ -37,9 +37,7 @@ class Learner(Settings):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name in (inspect.get_annotations(cls).keys() & _OPTIONAL) - vars(cls).keys():
-            setattr(
-                cls, name, eqx.field()
-            )  # Or a field of that name would take ours as its default.
+            setattr(cls, name, eqx.field())  # Or such a field would take ours as its default.
         for name in _STEPS & vars(cls).keys() if in_package(cls) else ():
             setattr(cls, name, steppable(vars(cls)[name]))
 
@@ -84,7 +82,7 @@ class Learner(Settings):
     @property
     def has_optimism(self) -> bool:
         """Whether it provides `optimism`."""
-        return type(self).optimism is not Learner.optimism
+        return callable(self.optimism) and type(self).optimism is not Learner.optimism
 
     @property
     def has_random_start(self) -> bool:

@@ -78,7 +78,7 @@ def _engine_that_fits(
 @functools.cache
 def _say_once(reason: str) -> None:
     message = f'This runs on the slower scan engine; engine="scan" asks for that. {reason}'
-    warnings.warn(message, stacklevel=5)
+    warnings.warn(message, stacklevel=6)
 
 
 def _default_device() -> Any:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from nsbjax.core.environment import Environment
-from nsbjax.core.errors import SettingError
+from nsbjax.core.errors import SettingError, keywords_checked
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import is_traced, require, whole_numbers
 from nsbjax.core.tracing import is_outside_jit
@@ -26,6 +26,7 @@ from nsbjax.simulation.stops import Stop
 Record = Literal["actions", "losses", "states", "diagnostics"]
 
 
+@keywords_checked
 def simulate(
     learner: Learner,
     env: Environment,

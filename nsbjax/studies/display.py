@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from nsbjax.analysis.tables import Table
+    from nsbjax.analysis.tables import ResultTable
 
 _MOST_ROWS = 60
 _UNLIMITED = 1000  # Columns, for output that goes to a file or a pipe.
@@ -41,7 +41,7 @@ class Display:
             task = bar.add_task(text, total=total)
             yield lambda amount: bar.advance(task, amount)
 
-    def show(self, table: "Table", most: int = _MOST_ROWS) -> None:
+    def show(self, table: "ResultTable", most: int = _MOST_ROWS) -> None:
         heading, *rows = table.text_rows(self._printable)
         drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name, numeric in zip(heading, table.numeric, strict=True):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from nsbjax import data
 from nsbjax.analysis.statistics import Interval
-from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, Table
+from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, ResultTable
 from nsbjax.data.logs import Logs
 from nsbjax.simulation.faults import SimulationError
 from nsbjax.studies.definition.catalogue import Catalogue
@@ -77,7 +77,7 @@ def run_on_logs(study: "Study", folder: Path, overwrite: bool, quiet: bool) -> "
 
 def _table(
     names: list[str], found: dict[str, Any], failures: dict[str, str], options: Options
-) -> Table:
+) -> ResultTable:
     def row(name: str) -> list[Entry]:
         if name in failures:
             return [name, FAILED_INTERVAL, FAILED, FAILED, failures[name]]
@@ -91,7 +91,9 @@ def _table(
     )
     heading = [f"{text.rstrip('. ')}." for text in (options.title, options.description) if text]
     columns = ["Learner", "Reward", "Matched", "Rows", *["Failure"] * bool(failures)]
-    return Table("replay", "Reward", " ".join([*heading, method]), columns, list(map(row, names)))
+    return ResultTable(
+        "replay", "Reward", " ".join([*heading, method]), columns, list(map(row, names))
+    )
 
 
 def _design(study: "Study") -> tuple[Options, Scenario, list[Contender]]:

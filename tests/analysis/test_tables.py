@@ -9,10 +9,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from nsbjax.analysis.statistics import Interval
-from nsbjax.analysis.tables import Table, shown
+from nsbjax.analysis.tables import ResultTable, shown
 
 NAMES = ["50% <b>_&", "=1+1", "[a](b) | *c* `d`", r"\input{x} $y^2$ #1 ~", "@x", "-1", "&amp; --"]
-TABLE = Table(
+TABLE = ResultTable(
     "t",
     "Title",
     "A caption, 95% <i>sure</i>\nof it.",

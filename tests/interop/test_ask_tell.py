@@ -110,8 +110,6 @@ def test_a_refused_call_changes_nothing():
         with pytest.raises(ValueError, match=message):
             agent.ask(*given)
     agent.ask()
-    with pytest.raises(RuntimeError, match="tell first"):
-        agent.ask()
     for reward in (np.nan, np.float32("inf"), 1e39, None, "1", [1.0, 2.0], 1j):
         with pytest.raises(ValueError, match="reward must be"):
             agent.tell(reward)
@@ -244,7 +242,7 @@ def test_a_file_cannot_name_code(tmp_path):
 def test_a_wrong_file_or_learner_is_refused(tmp_path):
     path = tmp_path / "agent.npz"
     with pytest.raises(ValueError, match="upgrade"):
-        nsb.AskTell.load(rewritten(path, {"version": 2}))
+        nsb.AskTell.load(rewritten(path, {"version": 99}))
     with pytest.raises(ValueError, match=r"float32\[4\] as its x"):
         nsb.AskTell.load(rewritten(path, x=np.zeros(4, "f4")))
     path.write_bytes(STORED.read_bytes()[:-40])

@@ -18,12 +18,13 @@ both_engines = pytest.mark.parametrize("engine", ["fused", "scan"])
     [
         *(
             ({"seeds": count}, "seeds must be a whole number from 1")
-            for count in (0, -1, 2.5, np.nan, "8", None, True, 2**40)
+            for count in (0, -1, 2.5, np.nan, "8", True, 2**40)
         ),
         *(
             ({"seeds": numbers}, "seeds must be .* from 0 to 4,294,967,295")
             for numbers in ([], [-1], [2**32], [0.5], [[1]], [2**70])
         ),
+        ({"seeds": None}, "seeds must be given"),
         ({"seeds": jax.random.key(0)}, "seeds must be a whole number from 1"),
         ({"checkpoints": 0}, "checkpoints must be a whole number from 1"),
         ({"engine": "gpu"}, "engine must be 'auto', 'scan' or 'fused'"),
@@ -39,7 +40,7 @@ def test_bad_options(options, message):
 
 
 def test_too_long_a_record_is_refused():
-    with pytest.raises(ValueError, match=r"record=\['actions'\] needs about .* GB"):
+    with pytest.raises(ValueError, match=r"needs about .* GB .* fewer .* records"):
         nsb.simulate(LEARNER, nsb.scenarios.gradual(10**9), seeds=1000, record="actions")
 
 
@@ -84,9 +85,9 @@ def test_an_action_of_another_dimension():
         (LEARNER, {"epoch": [10, 2.5]}, "epoch must be a whole number"),
         (LEARNER, {"reg": []}, "reg must be a list of one or more numbers"),
         (LEARNER, {"reg": 1.0}, "reg must be a list of one or more numbers"),
-        (LEARNER, {"regg": [1]}, "no field 'regg'; its fields are"),
+        (LEARNER, {"regg": [1]}, "no setting 'regg'; did you mean 'reg'"),
         (ENV, {"horizon": [10, 20]}, "horizon is static"),
-        (ENV, {"arms": [10, 20]}, "arms is static"),
+        (ENV, {"arms": [10, 20]}, "arms is a part"),
         (nsb.grid(LEARNER, reg=[1]), {"reg": [2]}, "already an axis"),
         (Descent(0.1), {"step": [0.1, np.nan]}, "step must hold numbers"),
     ],

@@ -20,10 +20,10 @@ from nsbjax.studies.output import figures
 
 def watched(*arguments, sharded=local._sharded):
     def run(*inputs):
-        regret, health = sharded(*arguments)(*inputs)
+        regret = (outcome := sharded(*arguments)(*inputs)).regret
         assert len({shard.device for shard in regret.addressable_shards}) == 3
         assert regret.addressable_shards[0].data.shape[1] * 3 == regret.shape[1]
-        return regret, health
+        return outcome
     return run
 
 jax.config.update("jax_num_cpu_devices", 3)

@@ -55,7 +55,7 @@ def test_tracking_says_who_is_left_out_and_what_they_need(tmp_path, capsys, monk
         assert f"Tracking leaves out Mute and Dumb {need}." in text
         assert f"Short {need}, not of shape (1,)." in text
         assert "Broken on stationary: recording the estimate failed with AttributeError" in text
-        assert "Undefined on stationary: recording the estimate failed" in text
+        assert "Undefined on stationary: its estimate is NaN" in text
         assert "out StaticUCB" not in text
 
 

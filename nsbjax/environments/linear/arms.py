@@ -1,6 +1,7 @@
 """Where a linear bandit's actions come from."""
 
 import abc
+import itertools
 from typing import Any
 
 import equinox as eqx
@@ -114,15 +115,22 @@ class FixedArms(ArmSource):
     def score_range(self, thetas: np.ndarray) -> tuple[Scalar, Scalar]:
         if isinstance(self.offered, Ball):
             return _either_way(thetas, self.arm_norm)
-        if is_traced((thetas, self.offered)):
-            scores, mask = jnp.asarray(thetas) @ self.offered.features.T, self.offered.mask
-            return scores.min(where=mask, initial=jnp.inf), scores.max(where=mask, initial=-jnp.inf)
-        ends = [(scores.min(), scores.max()) for scores in (thetas @ x for x in self._rows())]
+        offered = self.offered
+        where = True if offered.mask is None else offered.mask
+        if is_traced((thetas, offered)):
+            scores = jax.vmap(offered.scores)(jnp.asarray(thetas))
+            return scores.min(where=where, initial=jnp.inf), scores.max(
+                where=where, initial=-jnp.inf
+            )
+        if isinstance(offered, BlockArms):
+            context = np.ones(1) if offered.context is None else np.asarray(offered.context)
+            blocks = np.reshape(thetas, (len(thetas), offered.count, -1))
+            columns: Any = (blocks @ context).T
+        else:
+            columns = (thetas @ x for x in np.asarray(offered.features))
+        kept = itertools.compress(columns, np.broadcast_to(where, offered.count))
+        ends = [(scores.min(), scores.max()) for scores in kept]
         return float(np.min(ends)), float(np.max(ends))
-
-    def _rows(self) -> np.ndarray:
-        features, mask = np.asarray(self.offered.features), self.offered.mask
-        return features if mask is None else features[np.asarray(mask)]
 
 
 class ScheduledArms(ArmSource):

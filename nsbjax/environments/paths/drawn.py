@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nsbjax.core.errors import SettingError
+from nsbjax.core.errors import SettingError, keywords_checked
 from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, require, whole_numbers
 from nsbjax.environments.paths.base import MAX_NUMBERS, Path
 from nsbjax.environments.paths.given import Trajectory
@@ -16,6 +16,7 @@ from nsbjax.environments.paths.per_seed_budgets import RandomCorners, RandomStep
 from nsbjax.environments.paths.piecewise import Piecewise
 
 
+@keywords_checked
 def irregular_change_points(horizon: int, switches: int, seed: int = 0) -> np.ndarray:
     """`switches` distinct rounds, in order, that no fixed restart schedule lines up with.
 
@@ -33,6 +34,7 @@ def irregular_change_points(horizon: int, switches: int, seed: int = 0) -> np.nd
     return cuts + shortest * np.arange(1, switches + 1)
 
 
+@keywords_checked
 def random_switches(
     horizon: int,
     switches: int,
@@ -71,6 +73,7 @@ def random_switches(
     return Piecewise(values, change_points, _drawn=True)
 
 
+@keywords_checked
 def random_walk(
     horizon: int,
     length: float,
@@ -91,6 +94,7 @@ def random_walk(
     return _in_every_round(horizon, length, dim, radius, 0.0, seed, per_seed)
 
 
+@keywords_checked
 def random_tour(
     horizon: int,
     length: float,
@@ -110,6 +114,7 @@ def random_tour(
     return _in_every_round(horizon, length, dim, radius, np.pi / 2, seed, per_seed)
 
 
+@keywords_checked
 def random_corners(
     horizon: int,
     block: int,

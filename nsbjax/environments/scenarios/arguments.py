@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from nsbjax.core.errors import require_known
+from nsbjax.core.errors import keywords_checked
 from nsbjax.core.ranges import Range, require, whole_numbers
 
 _MAX_DIM = 10_000
@@ -31,8 +31,7 @@ def named(scenario: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
 
     @functools.wraps(scenario)
     def make(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Made:
-        require_known(scenario.__name__, kwargs, inspect.signature(scenario).parameters)
-        env = scenario(*args, **kwargs)
+        env = keywords_checked(scenario)(*args, **kwargs)
         arguments = inspect.signature(scenario).bind(*args, **kwargs).arguments
         _calls[id(env)] = Call(make, arguments)
         weakref.finalize(env, _calls.pop, id(env))

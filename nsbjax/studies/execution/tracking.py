@@ -46,6 +46,8 @@ def _track(series: Series) -> Track | str:
         return f"recording the estimate failed with {explained(error)}"
     truth, estimate = run.measures["at"]
     estimate = run.measures["played"] if estimate is None else estimate
+    if np.isnan(estimate).all():
+        return "its estimate is NaN throughout"
     return Track(np.asarray(run.rounds), np.asarray(truth[0]), np.asarray(estimate[0]))
 
 

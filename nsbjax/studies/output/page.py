@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from nsbjax.analysis.tables import Table
+from nsbjax.analysis.tables import ResultTable
 
 _MOST_ROWS = 500
 _LEADING = ("final-regret", "failures")  # These tables come before the figures.
@@ -34,7 +34,7 @@ _RECORD = ("created", "overrides", "device", "engine", "precision", "versions", 
 
 def page(
     attributes: Mapping[str, Any],
-    tables: Sequence[Table],
+    tables: Sequence[ResultTable],
     pictures: Sequence[tuple[str, bytes]],
     omissions: Sequence[str],
 ) -> str:
@@ -73,7 +73,7 @@ def page(
 """
 
 
-def _section(table: Table) -> str:
+def _section(table: ResultTable) -> str:
     if len(table.rows) > _MOST_ROWS:
         note = f" These are {_MOST_ROWS} of the {len(table.rows):,} rows of {table.name}.csv."
         table = dataclasses.replace(

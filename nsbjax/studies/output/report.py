@@ -11,7 +11,7 @@ from nsbjax.studies.files import write_whole
 from nsbjax.studies.output.results import FILE_NAME, load, results_file
 
 if TYPE_CHECKING:
-    from nsbjax.analysis.tables import Table
+    from nsbjax.analysis.tables import ResultTable
 
 PAGE = "report.html"
 _WRITTEN = ".report-files"  # Lists them, so that a later report removes its own and no others.
@@ -43,7 +43,7 @@ def foreign_files(folder: Path) -> list[str]:
     return [name for name in (PAGE, "figures", "tables") if (folder / name).exists()]
 
 
-def draw(file: Path, folder: Path) -> tuple[list["Table"], list[str]]:
+def draw(file: Path, folder: Path) -> tuple[list["ResultTable"], list[str]]:
     """Gives the tables, and the sentences on what the figures leave out."""
     from nsbjax.analysis.figures.style import paper_style, rendered
     from nsbjax.studies.output.figures import figures_of

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from nsbjax.analysis.statistics import mean_interval, paired_differences, power_law_exponent
-from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, Table
+from nsbjax.analysis.tables import FAILED, FAILED_INTERVAL, Entry, ResultTable
 from nsbjax.studies.naming import counted, written_settings
 from nsbjax.studies.output.summary import Family, Summary
 
 QUANTILES = (0.5, 0.1, 0.9)
 
 
-def tables_of(summary: Summary) -> list[Table]:
+def tables_of(summary: Summary) -> list[ResultTable]:
     made = [make(summary) for make in (_final, _differences, _tuning, _exponents, _failures)]
     return [table for table in made if table.rows]
 
@@ -26,7 +26,7 @@ def exponent_of(summary: Summary, members: list[int], learner: int) -> Any:
     return power_law_exponent(summary.small["scale"][members], finals, summary.confidence)
 
 
-def _final(summary: Summary) -> Table:
+def _final(summary: Summary) -> ResultTable:
     rows: list[list[Entry]] = []
     for i, j in summary.pairs():
         final = summary.final(i, j)
@@ -36,7 +36,7 @@ def _final(summary: Summary) -> Table:
             mean, quantiles = FAILED_INTERVAL, [FAILED] * len(QUANTILES)
         rows.append([summary.scenarios[i], summary.learners[j], mean, *quantiles])
     seeds = counted(summary.results.sizes["seed"], "seed")
-    return Table(
+    return ResultTable(
         "final-regret",
         f"Final {summary.regret_label()}",
         f"Final {summary.regret_label()} over {seeds}. "
@@ -49,7 +49,7 @@ def _final(summary: Summary) -> Table:
     )
 
 
-def _differences(summary: Summary) -> Table:
+def _differences(summary: Summary) -> ResultTable:
     scenarios = range(len(summary.scenarios))
     count = sum(math.comb(len(summary.playing(i)), 2) for i in scenarios)
     rows: list[list[Entry]] = []
@@ -61,7 +61,7 @@ def _differences(summary: Summary) -> Table:
             if failed & {a, b}:
                 gap, lower = FAILED_INTERVAL, "not compared"
             rows.append([summary.scenarios[i], a, b, gap, lower])
-    return Table(
+    return ResultTable(
         "differences",
         "Paired differences",
         f"Mean difference in final {summary.regret_label()}, seed by seed. "
@@ -74,7 +74,7 @@ def _differences(summary: Summary) -> Table:
     )
 
 
-def _tuning(summary: Summary) -> Table:
+def _tuning(summary: Summary) -> ResultTable:
     tuned = [j for j, name in enumerate(summary.small["sweep"]) if name]
     grids = {j: summary.grid(j) for j in tuned}
     failures = {(i, j): len(summary.failed_points(i, j)) for i, j in summary.pairs() if j in grids}
@@ -88,7 +88,7 @@ def _tuning(summary: Summary) -> Table:
         rows.append([*names, written_settings(chosen) or "none", edges, *failed])
     seeds = counted(summary.results.sizes.get("tuning_seed", 0), "tuning seed")
     on_failures = " A point that fails on any tuning seed cannot be chosen." if any_failed else ""
-    return Table(
+    return ResultTable(
         "tuning",
         "Tuning",
         f"The grid point with the least mean final {summary.regret_label()} over "
@@ -100,7 +100,7 @@ def _tuning(summary: Summary) -> Table:
     )
 
 
-def _failures(summary: Summary) -> Table:
+def _failures(summary: Summary) -> ResultTable:
     learners: list[list[Entry]] = []
     points: list[list[Entry]] = []
     for i, j in summary.pairs():
@@ -109,7 +109,7 @@ def _failures(summary: Summary) -> Table:
             learners.append([*names, "the learner", reason])
         for settings, reason in summary.failed_points(i, j):
             points.append([*names, f"grid point {written_settings(settings)}", reason])
-    return Table(
+    return ResultTable(
         "failures",
         "Failures",
         "The earliest fault of each learner or grid point that failed. None has a mean, since one "
@@ -128,7 +128,7 @@ def _edges(grid: dict[str, list[Any]], chosen: dict[str, Any]) -> Iterator[str]:
                 yield f"largest {name}"
 
 
-def _exponents(summary: Summary) -> Table:
+def _exponents(summary: Summary) -> ResultTable:
     def row(family: Family, j: int) -> list[Entry]:
         members = sorted(family.members, key=lambda i: summary.small["scale"][i])
         distinct = list({summary.small["scale"][i]: i for i in members}.values())
@@ -136,7 +136,7 @@ def _exponents(summary: Summary) -> Table:
         theory = float(summary.small["theory"][members[0], j])
         return [family.name, family.scale_name, summary.learners[j], *fits, theory]
 
-    return Table(
+    return ResultTable(
         "exponents",
         "Scaling exponents",
         f"The slope of log mean final {summary.regret_label()}, over all points and over the last "

@@ -38,6 +38,11 @@ COMPOSED = {
         T, WALK, 0.1, np.random.default_rng(0).normal(size=(T, 5, 3)), noise=environments.Bounded()
     ),
     "logistic": lambda: nsb.scenarios.abrupt(T, arms=3, link="logistic", redraw=True),
+    "contexts": lambda: environments.LinearBandit(
+        T, environments.Autoregressive(6, 0.9, 0.3), 0.1, environments.ContextArms(3)
+    ),
+    "rested": lambda: environments.RestedBandit(T, [1.0, 0.2], [0.0, 0.9], plays=5),
+    "adversary": lambda: environments.Adversary(T, memory=5),
     "absolute": lambda: nsb.scenarios.drifting_convex(T, 2, "absolute", path_length=1.0),
     "huber": lambda: nsb.scenarios.drifting_convex(T, 2, "huber", path_length=1.0),
     "linear loss": lambda: nsb.scenarios.drifting_convex(T, 2, "linear", path_length=1.0),
@@ -49,11 +54,14 @@ COMPOSED = {
 PROBLEMS = {name: lambda make=make: make(T) for name, make in SCENARIOS.items()} | COMPOSED
 
 
+NEEDED = {nsb.Delayed: {"delay": 3}, nsb.Batched: {"size": 4}}
+
+
 def suited(kind):
     """The learner, tuned for the first problem that it accepts."""
     for env in (nsb.scenarios.abrupt(T, CHANGING_ARMS), nsb.scenarios.switching_quadratic(T)):
         try:
-            return kind.tuned(env), env
+            return kind.tuned(env, **NEEDED.get(kind, {})), env
         except ValueError as error:
             refusal = error
     raise refusal

@@ -9,7 +9,7 @@ import pytest
 
 import nsbjax as nsb
 from nsbjax.interop.testing import CheckError, check_environment, check_learner
-from nsbjax.interop.testing.trial import SEEDS, Trial, compare_engines
+from nsbjax.interop.testing.trial import Trial, compare_engines
 
 
 class Greedy(nsb.Learner):
@@ -116,10 +116,11 @@ def test_code_that_cannot_be_fused_passes_unless_that_is_required():
 
 
 def test_engines_that_disagree_are_caught():
-    trial = Trial(30, Coin(horizon=30), masked=True)
-    scanned = nsb.simulate(Greedy(), trial, seeds=SEEDS, engine="scan")
+    trial, env = Trial(30, masked=True), Coin(horizon=30)
+    scanned = trial.regrets(Greedy(), env, "scan")
+    assert compare_engines(Greedy(), env, trial, scanned, True) == "fused"
     with pytest.raises(CheckError, match="The engines disagree"):
-        compare_engines(Greedy(), trial, nsb.Run(scanned.regret + 1, scanned.rounds, "scan"), True)
+        compare_engines(Greedy(), env, trial, scanned + 1, True)
 
 
 def test_a_class_or_a_grid_is_refused():

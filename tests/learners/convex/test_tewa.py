@@ -88,7 +88,9 @@ def test_the_schedule_of_experts():
     domain, level = nsb.Ball(1), learner.schedule()[0]
 
     def step(state, _):
-        after = learner.update(state._replace(direction=jnp.ones(1)), domain, None, -1.0)
+        after = learner.update(
+            state._replace(direction=jnp.ones(1)), domain, state.point + 0.1, -1.0
+        )
         return after, (jnp.sum(state.inner.logits > -jnp.inf), after.inner.points[:5, 0] == 0)
 
     _, (awake, restarted) = jax.lax.scan(step, learner.init(domain), length=10**4)

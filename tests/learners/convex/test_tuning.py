@@ -115,7 +115,7 @@ def test_finite_arms_are_refused(kind):
         (nsb.TewaSE, {"segments": 0}, "segments must be a whole number"),
         (nsb.TewaSE, {"variation": -1}, "variation must be"),
         (nsb.TewaSE, {"known": "S"}, "known must be"),
-        (nsb.TewaSE, {"step": 1}, "has no field 'step'"),
+        (nsb.TewaSE, {"step": 1}, "has no setting 'step'"),
         (nsb.BGD, {"perturbation": -1}, "perturbation must be"),
         (nsb.RestartBGD, {"epoch": 0}, "epoch must be a whole number"),
         (nsb.RestartBGD, {"epoch": 2.5}, "epoch must be a whole number"),

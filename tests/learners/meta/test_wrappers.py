@@ -87,12 +87,12 @@ def test_false_alarms_are_rare_under_another_link():
     [
         ({"learner": nsb.StaticUCB}, "pass candidates="),
         ({"learner": "RestartUCB"}, "learner must be a learner"),
-        ({"learner": nsb.RestartUCB(5, noise_std=1), "reg": 2}, "has no setting reg"),
+        ({"learner": nsb.RestartUCB(5, noise_std=1), "reg": 2}, "has no setting 'reg'"),
         ({"candidates": {"epoch": [5, 0]}}, "epoch must be a whole number"),
         ({"candidates": {"epoch": [5], "reg": [1, 2]}}, "lists of numbers of one length"),
         ({"candidates": {"epoch": []}}, "lists of numbers of one length"),
         ({"candidates": [5, 10]}, "must map settings to lists"),
-        ({"candidates": {"window": [5]}}, "has no field 'window'"),
+        ({"candidates": {"window": [5]}}, "has no setting 'window'"),
         ({"epoch": 5}, "chooses epoch itself"),
         ({"learner": nsb.WeightUCB, "discount": 0.9}, "chooses discount itself"),
         ({"block": 0}, "block must be"),
@@ -120,7 +120,7 @@ def test_bad_input_to_the_others():
 def test_bad_grids_of_wrappers():
     with pytest.raises(ValueError, match="chooses epoch itself"):
         nsb.grid(nsb.BanditOverBandit.tuned(ABRUPT), epoch=[5, 6])
-    with pytest.raises(ValueError, match="Master's own settings are horizon, threshold"):
+    with pytest.raises(ValueError, match="did you mean 'threshold'"):
         nsb.grid(nsb.Master.tuned(ABRUPT), treshold=[5, 6])
     convex = nsb.scenarios.switching_quadratic(300)
     with pytest.raises(ValueError, match=r"block must be at most the horizon of its TEWA-SE.*, 45"):
