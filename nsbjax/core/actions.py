@@ -108,12 +108,20 @@ class Arms(ActionSet):
         """xᵀθ for each row x, [K]."""
         return dot(jnp.asarray(self.features), theta)
 
+    def score(self, x: jax.Array, theta: jax.Array) -> jax.Array:
+        """xᵀθ for one of the rows."""
+        return dot(x, theta)
+
+    def score_size(self, x: jax.Array, theta: jax.Array) -> jax.Array:
+        """Σ|xᵢθᵢ|, to which the rounding of that score is in proportion."""
+        return dot(abs(x), abs(theta))
+
     def row_of(self, x: jax.Array) -> jax.Array:
         """The number of the arm `x`. It costs nothing if `argmax` chose `x` in this round."""
-        if (index := chosen_rows.look_up(x, self._table)) is not None:
-            return index
-        distances = self.on_offer(squared_norm(self.features - x), jnp.inf)
-        return jnp.argmin(distances).astype(jnp.int32)
+        chosen = chosen_rows.look_up(x, self._table)
+        if chosen is not None:
+            return chosen.row
+        return jnp.argmin(self.on_offer(self.squared_distances(x), jnp.inf)).astype(jnp.int32)
 
     @property
     def _table(self) -> Any:
@@ -148,15 +156,23 @@ class Arms(ActionSet):
         alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED)
         index = jax.lax.cond(alone, lambda: leader, any_of_the_tied)
         x = jnp.where(jnp.isnan(best), jnp.nan, self.row(index))
-        chosen_rows.note(x, self._table, index)
+        chosen_rows.note(x, self._table, chosen_rows.Chosen(index, jnp.isnan(best)))
         return x
 
     def contains(self, x: jax.Array) -> jax.Array:
-        if (index := chosen_rows.look_up(x, self._table)) is not None:
-            return jnp.isfinite(x).all() & (self.mask is None or jnp.asarray(self.mask)[index])
-        squared_distance = squared_norm(self.features - x)
-        slack = _TOLERANCE**2 * squared_norm(x)
-        return jnp.any(self.on_offer(squared_distance <= slack, False)) & jnp.isfinite(slack)
+        if (chosen := chosen_rows.look_up(x, self._table)) is None:
+            slack = _TOLERANCE**2 * squared_norm(x)
+            near = self.squared_distances(x) <= slack
+            return jnp.any(self.on_offer(near, False)) & jnp.isfinite(slack)
+        offered = self.mask is None or jnp.asarray(self.mask)[chosen.row]
+        return self._is_finite(x) & ~chosen.spoilt & offered
+
+    def squared_distances(self, x: jax.Array) -> jax.Array:
+        """From `x` to each row, [K]."""
+        return squared_norm(self.features - x)
+
+    def _is_finite(self, chosen: jax.Array) -> jax.Array:
+        return jnp.isfinite(chosen).all()
 
 
 class ConvexSet(ActionSet):

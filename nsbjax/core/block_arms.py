@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
+from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, VECTOR, require
 from nsbjax.core.settings import as_array, setting
-from nsbjax.core.vectors import dot
+from nsbjax.core.vectors import dot, squared_norm
 
 
 class BlockArms(Arms):
@@ -61,6 +62,44 @@ class BlockArms(Arms):
     def scores(self, theta: jax.Array) -> jax.Array:
         return theta if self.context is None else dot(theta.reshape(self.blocks, -1), self.context)
 
+    def score(self, x: jax.Array, theta: jax.Array) -> jax.Array:
+        if (chosen := chosen_rows.look_up(x, self._table)) is None:
+            return dot(x, theta)
+        if self.context is None:
+            return theta[chosen.row]
+        return dot(theta.reshape(self.blocks, -1)[chosen.row], self.context)
+
+    def score_size(self, x: jax.Array, theta: jax.Array) -> jax.Array:
+        if self.context is None:
+            return jnp.zeros(())
+        arm, context = self.parts_of(x)
+        return dot(abs(theta.reshape(self.blocks, -1)[arm]), abs(context))
+
+    @property
+    def shared(self) -> jax.Array:
+        """The context, which for one-hot arms is [1]."""
+        return jnp.ones(1) if self.context is None else jnp.asarray(self.context, float)
+
+    def parts_of(self, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The arm and the context of `x`, from any round. NaN if `x` is not within one block."""
+        if (chosen := chosen_rows.look_up(x, self._table)) is not None:
+            return chosen.row, self.shared
+        blocks = jnp.asarray(x, float).reshape(self.blocks, -1)
+        used = (blocks != 0).any(axis=1)
+        arm = jnp.argmax(used).astype(jnp.int32)
+        return arm, jnp.where(used.sum() > 1, jnp.nan, blocks[arm])
+
+    def squared_distances(self, x: jax.Array) -> jax.Array:
+        blocks = jnp.reshape(x, (self.blocks, -1))
+        sizes = squared_norm(blocks)
+        # The total less the largest size would be rounding, if `x` is near that block's arm.
+        largest = jnp.arange(self.blocks) == jnp.argmax(sizes)
+        elsewhere = jnp.where(largest, jnp.where(largest, 0, sizes).sum(), sizes.sum() - sizes)
+        return elsewhere + squared_norm(blocks - self.shared)
+
+    def _is_finite(self, chosen: jax.Array) -> jax.Array:
+        return jnp.isfinite(self.shared).all()
+
     def _features(self) -> Any:
         if self.context is None:
             return jnp.eye(self.blocks)
@@ -68,4 +107,4 @@ class BlockArms(Arms):
 
     @property
     def _table(self) -> Any:
-        return self.blocks if self.context is None else self.context
+        return BlockArms if self.context is None else self.context

@@ -7,9 +7,15 @@ can look it up, and for any other array `Arms.row_of` searches the rows.
 import contextlib
 import contextvars
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+
+
+class Chosen(NamedTuple):
+    row: jax.Array
+    spoilt: jax.Array  # Whether a score was NaN, so that the action is too.
+
 
 _notes: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("rows", default=None)
 
@@ -23,10 +29,10 @@ def within_round() -> Iterator[None]:
         _notes.reset(token)
 
 
-def note(x: jax.Array, table: Any, row: jax.Array) -> None:
+def note(x: jax.Array, table: Any, chosen: Chosen) -> None:
     if (notes := _notes.get()) is not None:
-        notes.append((x, table, row))
+        notes.append((x, table, chosen))
 
 
-def look_up(x: jax.Array, table: Any) -> jax.Array | None:
-    return next((row for y, of, row in _notes.get() or () if y is x and of is table), None)
+def look_up(x: jax.Array, table: Any) -> Chosen | None:
+    return next((found for y, of, found in _notes.get() or () if y is x and of is table), None)

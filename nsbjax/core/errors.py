@@ -32,11 +32,11 @@ def require_known(owner: str, given: Iterable[str], choices: Collection[str]) ->
 
 def keywords_checked(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Makes a misspelt keyword a `SettingError`, as it is for a learner's constructor."""
-    choices = inspect.signature(function).parameters
+    choices = [name for name in inspect.signature(function).parameters if name != "self"]
 
     @functools.wraps(function)
     def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        require_known(function.__name__, keywords, choices)
+        require_known(function.__qualname__.partition(".")[0], keywords, choices)
         return function(*arguments, **keywords)
 
     return checked

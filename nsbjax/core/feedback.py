@@ -6,6 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from nsbjax.core.actions import Arms
 from nsbjax.core.learner import Learner
 from nsbjax.core.memo import update_reads
 
@@ -22,6 +23,8 @@ class Feedback(NamedTuple):
         memo = eqx.filter(state, learner.memo_mask(state, actions))
         needed = update_reads(learner, state, actions, of_state=False, of_actions=True)
         offered = eqx.filter(actions, needed and eqx.is_array_like)
+        if isinstance(actions, Arms) and actions.fixed:
+            offered = offered._with(features=None, context=None)
         return jax.tree.map(jnp.asarray, cls(x, reward, memo, offered))
 
     def given_to(self, learner: Learner, state: Any, actions: Any) -> Any:

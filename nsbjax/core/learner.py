@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.errors import SettingError
-from nsbjax.core.memo import blank_play, overwritten_by_act
+from nsbjax.core.memo import blank_play, noted_by_act
 from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import Settings, values_of
 from nsbjax.core.tracing import in_package, steppable
@@ -75,9 +75,9 @@ class Learner(Settings):
     def memo_mask(self, state: Any, actions: Any) -> Any:
         """For each array of the state, whether it describes only the action that `act` just drew.
 
-        Late feedback brings those back. By default, they are the ones that `act` overwrites.
+        Late feedback brings those back. By default, those that `act` alone writes, or replaces.
         """
-        return overwritten_by_act(self, state, actions)
+        return noted_by_act(self, state, actions)
 
     @property
     def has_optimism(self) -> bool:

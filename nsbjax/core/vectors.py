@@ -19,5 +19,12 @@ def dot(a: Any, b: Any) -> jax.Array:
     return functools.reduce(operator.add, jnp.unstack(products, axis=-1))
 
 
+def inner_products(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Of each row of `a` with each row of `b`."""
+    if a.shape[-1] > _SHORT:
+        return jnp.matmul(a, b.T, precision="highest")
+    return dot(a[:, None], b)
+
+
 def squared_norm(x: Any) -> jax.Array:
     return dot(x, x)

@@ -4,12 +4,11 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms
-from nsbjax.core.vectors import squared_norm
 
 
 def rows_at(arms: Arms, x: jax.Array) -> jax.Array:
     """Which of the rows on offer are the nearest to `x`, as a mask [K]."""
-    distances = arms.on_offer(squared_norm(arms.features - x), jnp.inf)
+    distances = arms.on_offer(arms.squared_distances(x), jnp.inf)
     # XLA may compute the distances twice, and round them differently.
     return arms.on_offer(distances <= distances.min() * (1 + 1e-5), False)
 

@@ -13,7 +13,6 @@ from nsbjax.core.environment import REACTIVE_REGRET, Environment
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, NON_NEGATIVE, POSITIVE, VECTOR, Range
 from nsbjax.core.settings import Scalar, setting, values_of
-from nsbjax.core.vectors import dot
 from nsbjax.environments.noise import Gaussian
 
 __all__ = ["Adversary", "RestedBandit"]
@@ -45,7 +44,7 @@ class ReactiveArms(Environment):
         return BlockArms(len(world.theta))
 
     def mean_reward(self, world: ReactiveWorld, x: jax.Array) -> jax.Array:
-        return dot(x, world.theta)
+        return self.actions(world).score(x, world.theta)
 
     def reward(self, key: jax.Array, world: ReactiveWorld, x: jax.Array) -> jax.Array:
         return Gaussian().draw(key, self.mean_reward(world, x), self.noise_std)

@@ -5,6 +5,7 @@ upper triangular and D diagonal, and z = Uθ̂. Unlike Sherman–Morrison's V⁻
 positive definiteness, and with Kahan sums it keeps learning after 1e7 rounds in float32.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,14 +14,24 @@ import jax.numpy as jnp
 
 from nsbjax.core.vectors import dot
 from nsbjax.numerics.compensated import Kahan
+from nsbjax.numerics.trees import change_if
 
-# Unrolled elimination is faster, and touches only the triangle, but its code grows with d.
-_MAX_UNROLLED_DIM = 16
+_MAX_UNROLLED_DIM = 15  # Unrolled steps are faster, but their code grows with d.
+_MAX_OWN_DIM = 10  # Above it, JAX's solves are faster: both engines work on them a tile at a time.
+_MOST_PANELS = 8
 _ROUNDINGS = 4  # By about so many of its last places, a diagonal moment is uncertain.
 
 
-def _each_row(step: Callable, carry: Any, dim: int, rows: Any = None) -> tuple[Any, Any]:
-    return jax.lax.scan(step, carry, (jnp.arange(dim), rows), unroll=dim <= _MAX_UNROLLED_DIM)
+def _each_row(step: Callable, carry: Any, count: int, rows: Any, dim: int = 0) -> tuple[Any, Any]:
+    unrolled = max(dim, count) <= _MAX_UNROLLED_DIM
+    return jax.lax.scan(step, carry, (jnp.arange(count), rows), unroll=unrolled)
+
+
+def _divided(upper: jax.Array, columns: jax.Array, *, transposed: bool) -> jax.Array:
+    """U⁻¹ or U⁻ᵀ times `columns`, for the U right of `upper`'s diagonal."""
+    square = upper[:, : len(upper)]
+    options = {"left_side": True, "lower": False, "unit_diagonal": True}
+    return jax.lax.linalg.triangular_solve(square, columns, transpose_a=transposed, **options)
 
 
 class Ridge(NamedTuple):
@@ -47,11 +58,26 @@ class Ridge(NamedTuple):
             return system - jnp.outer(system[i, :dim], row), (pivot, row)
 
         system = jnp.where(jnp.eye(dim, dim + 1, dtype=bool), moments + penalties[:, None], moments)
-        return cls(*_each_row(eliminate, system, dim, penalties)[1])
+
+        def eliminated() -> "Ridge":
+            return cls(*_each_row(eliminate, system, dim, penalties)[1])
+
+        if dim <= _MAX_OWN_DIM:
+            return eliminated()
+        root = jax.lax.linalg.cholesky(system[:, :dim], symmetrize_input=False)
+        scales = 1 / jnp.diagonal(root)
+        z = jax.lax.linalg.triangular_solve(root, system[:, dim], left_side=True, lower=True)
+        last = jnp.arange(dim + 1) == dim
+        rows = jnp.where(last, z[:, None], jnp.pad(root.T, ((0, 0), (0, 1)))) * scales[:, None]
+        quick = cls(jnp.diagonal(root) ** 2, rows)
+        return change_if(~jnp.all(quick.pivots >= penalties / 2), lambda _: eliminated(), quick)
 
     def whiten(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
         """For each row x of `features` [K, d]: u = U⁻ᵀx as [d, K], and xᵀθ̂ = u·z as [K]."""
         dim = len(self.pivots)
+        if dim > _MAX_OWN_DIM:
+            whitened = _divided(self.rows, features.T, transposed=True)
+            return whitened, dot(whitened.T, self.rows[:, dim])
 
         def substitute(v: jax.Array, step: Any) -> tuple[jax.Array, None]:
             i, row = step
@@ -68,7 +94,16 @@ class Ridge(NamedTuple):
 
     def estimate(self) -> jax.Array:
         """θ̂."""
-        return self.whiten(jnp.eye(len(self.pivots)))[1]
+        return self.unwhiten(self.rows[:, -1])
+
+    def unwhiten(self, vector: jax.Array) -> jax.Array:
+        """U⁻¹ times a vector."""
+        if len(vector) > _MAX_OWN_DIM:
+            return _divided(self.rows, vector, transposed=False)
+        solved = list(vector)
+        for i, j in itertools.combinations(reversed(range(len(vector))), 2):
+            solved[j] -= self.rows[j, i] * solved[i]
+        return jnp.stack(solved)
 
     def width_matrix(self) -> jax.Array:
         """V⁻¹."""
@@ -77,6 +112,9 @@ class Ridge(NamedTuple):
 
     def dividing(self, matrix: jax.Array) -> jax.Array:
         """`matrix`·V⁻¹. Going through V⁻¹ would lose V's large eigenvalues to its small."""
+        if len(matrix) > _MAX_OWN_DIM:
+            scaled = self.whiten(matrix)[0] / self.pivots[:, None]
+            return _divided(self.rows, scaled, transposed=False).T
         whitened, _ = self.whiten(jnp.eye(len(self.pivots)))
         return (matrix @ whitened.T / self.pivots) @ whitened
 
@@ -100,26 +138,43 @@ class RecursiveRidge(NamedTuple):
     def ridge(self) -> Ridge:
         return Ridge(self.pivots.total, self.rows.total)
 
-    def add(self, x: jax.Array, reward: jax.Array) -> "RecursiveRidge":
+    def add(self, x: jax.Array, reward: jax.Array) -> "RidgeStep":
         """Rotate the row [xᵀ | r] into the factor (Gentleman 1973)."""
-        return self.add_with_residual(x, reward)[0]
-
-    def add_with_residual(
-        self, x: jax.Array, reward: jax.Array
-    ) -> tuple["RecursiveRidge", jax.Array]:
-        """Also the recursive residual (r − xᵀθ̂)/√(1 + xᵀV⁻¹x), from before the update."""
-        dim = len(x)
 
         def rotate(carry: Any, step: Any) -> tuple[Any, Any]:
             v, weight = carry
             i, (pivot, row) = step
-            later = jnp.arange(dim + 1) > i
+            later = jnp.arange(len(v)) > i
             grown = pivot.add(weight * v[i] ** 2)
-            residual = v - v[i] * row.total
-            moved = row.add(weight * v[i] / grown.total * residual)
-            row = Kahan(*(jnp.where(later, part, 0) for part in moved))
-            return (residual, weight * pivot.total / grown.total), (grown, row)
+            residual, pull = v - v[i] * row.total, weight * v[i] / grown.total
+            row = Kahan(*(jnp.where(later, part, 0) for part in row.add(pull * residual)))
+            return (residual, weight * pivot.total / grown.total), (grown, row, pull)
 
-        start = jnp.append(x, reward).astype(float), jnp.ones(())
-        (left, weight), factor = _each_row(rotate, start, dim, (self.pivots, self.rows))
-        return RecursiveRidge(*factor), left[dim] * jnp.sqrt(weight)
+        # A panel of rows at a time, each without the empty columns to its left.
+        dim, (pivots, rows) = len(x), self
+        height = dim if dim <= _MAX_UNROLLED_DIM else max(8, -(-dim // _MOST_PANELS))
+        v, weight, pulls = jnp.append(x, reward).astype(float), jnp.ones(()), []
+        for top in range(0, dim, height):
+            own = slice(top, min(top + height, dim))
+            panel = Kahan(*(p[own] for p in pivots)), Kahan(*(r[own, top:] for r in rows))
+            count = own.stop - top
+            (v, weight), (grown, moved, pull) = _each_row(rotate, (v, weight), count, panel, dim)
+            pivots, rows = _pasted(pivots, grown, top), _pasted(rows, moved, top)
+            v, pulls = v[count:], [*pulls, pull]
+        return RidgeStep(RecursiveRidge(pivots, rows), v[0], weight, jnp.concatenate(pulls))
+
+
+class RidgeStep(NamedTuple):
+    """What one observation did to a `RecursiveRidge`."""
+
+    fit: RecursiveRidge
+    error: jax.Array  # r − xᵀθ̂, from before it.
+    weight: jax.Array  # 1/(1 + xᵀV⁻¹x), likewise.
+    pull: jax.Array  # U·V⁻¹x, from after it.
+
+
+def _pasted(whole: Kahan, part: Kahan, corner: int) -> Kahan:
+    if whole.total.shape == part.total.shape:
+        return part
+    at = (corner,) * part.total.ndim
+    return jax.tree.map(lambda old, new: jax.lax.dynamic_update_slice(old, new, at), whole, part)

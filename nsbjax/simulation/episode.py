@@ -6,11 +6,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from nsbjax.core.actions import Arms
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import within_ranges
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.simulation.faults import Health
+from nsbjax.simulation.faults import Fault, Health
 from nsbjax.simulation.job import Agenda, Outcome
 from nsbjax.simulation.measures import Each, Measure
 from nsbjax.simulation.round import Round, offer, play, start
@@ -30,6 +31,7 @@ class Progress(NamedTuple):
     curve: jax.Array  # The regret at each checkpoint,
     kept: dict[Name, Any]  # and the measures there.
     checkpoint: jax.Array  # The next one to be reached.
+    arms: Any = ()  # At the end, a digest of the arms if they are fixed.
 
 
 class Episode(Agenda):
@@ -39,6 +41,7 @@ class Episode(Agenda):
         checkpoints: numbers of rounds, in order. The last is not before `stop`.
         length: how many rounds that is, or None if one compilation is to serve any number.
         keeps: any of "states", and "progress", from which to carry on.
+        ends_at_checkpoint: false if the last of `checkpoints` is only where it stops.
     """
 
     checkpoints: Any
@@ -46,6 +49,7 @@ class Episode(Agenda):
     measures: dict[Name, Measure] = eqx.field(default_factory=dict)
     resumed: Stop | None = None
     keeps: frozenset[str] = eqx.field(static=True, default=frozenset())
+    ends_at_checkpoint: Any = True
 
     def play(self, learner: Learner, env: Environment, point: Any, column: Any) -> Outcome:
         seed = column if self.resumed is None else self.resumed.seeds[column]
@@ -58,7 +62,7 @@ class Episode(Agenda):
 
         first = self._first(learner, env, seed, played_from)
         if self.resumed is not None:
-            first = _carried_on(first, self.resumed, point, column)
+            first = _carried_on(env, first, self.resumed, point, column)
         if self.length is None:
             last = jax.lax.while_loop(
                 lambda now: now.t < self.stop, lambda now: step(now)[0], first
@@ -69,7 +73,10 @@ class Episode(Agenda):
 
         health = last.health.at_the_end(last.state)
         curve = last.curve.at[-1].set(jnp.where(health.sound, last.curve[-1], jnp.nan))
-        ends = {"states": last.state, "progress": last._replace(health=health)}
+        ends = {
+            "states": last.state,
+            "progress": last._replace(health=health, arms=_digest(env, last.world)),
+        }
         return Outcome(curve, health, last.kept | each | {("end", k): ends[k] for k in self.keeps})
 
     def _first(self, learner: Learner, env: Environment, seed: Any, played_from: Any) -> Progress:
@@ -98,6 +105,8 @@ class Episode(Agenda):
     def _after(self, now: Progress, played: Round, world: Any) -> tuple[Progress, dict[Name, Any]]:
         total, reached = now.total.add(played.regret), now.t + 1 == self.checkpoints[now.checkpoint]
         tallies, values = self._measured(self.measures, now.tallies, played, reached)
+        asked = reached & (self.ends_at_checkpoint | (now.checkpoint < len(self.checkpoints) - 1))
+        tallies = {name: self.measures[name]._past(tallies[name], asked) for name in tallies}
         health = now.health.after(played, total.total, (world, values))
 
         def hidden_if_failed(value: jax.Array) -> jax.Array:
@@ -128,7 +137,7 @@ class Episode(Agenda):
         return {name: steps[name][0] for name in tallies}, {name: steps[name][1] for name in steps}
 
 
-def _carried_on(fresh: Progress, stop: Stop, point: Any, column: Any) -> Progress:
+def _carried_on(env: Environment, fresh: Progress, stop: Stop, point: Any, column: Any) -> Progress:
     """What `stop` lacks starts afresh: its checkpoints, say, or the tally of a new measure."""
     saved: Any = stop.of_episode(point, column)
     for name, whose in (("state", "learner"), ("world", "environment")):
@@ -143,8 +152,23 @@ def _carried_on(fresh: Progress, stop: Stop, point: Any, column: Any) -> Progres
         for name, new in fresh.tallies.items()
     }
     fault = jnp.where(saved.health.sound, fresh.health.fault, saved.health.fault)
-    saved = saved._replace(tallies=tallies, health=saved.health._replace(fault=fault))
+    same_arms = saved.arms == _digest(env, saved.world)
+    fault = jnp.where(same_arms, fault, int(Fault.ARMS))
+    saved = saved._replace(arms=(), tallies=tallies, health=saved.health._replace(fault=fault))
     return fresh._replace(**{name: old for name, old in saved._asdict().items() if old is not None})
+
+
+def _digest(env: Environment, world: Any) -> jax.Array:
+    """A learner or a world may keep what it has worked out from fixed arms."""
+    arms = env.actions(world)
+    if type(arms) is not Arms or not arms.fixed:
+        return jnp.uint32(0)
+    numbers = jnp.append(jnp.asarray(arms.features, jnp.float32), arms.offered.astype(jnp.float32))
+    words = jax.lax.bitcast_convert_type(numbers, jnp.uint32)
+    return jnp.sum(
+        (words ^ (words >> 16)) * (2 * jnp.arange(len(words), dtype=jnp.uint32) + 1),
+        dtype=jnp.uint32,
+    )
 
 
 def _shapes(tree: Any) -> Any:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import modules_in
 from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, in_package, risky_lines
@@ -29,6 +30,7 @@ class Fault(enum.IntEnum):
     REWARD = 4
     STATE = 5
     OVERFLOW = 6
+    ARMS = 7
 
 
 _WORDING = {
@@ -38,6 +40,7 @@ _WORDING = {
     Fault.REWARD: "the environment's reward or regret is not finite (NaN or infinite)",
     Fault.STATE: "its state holds a non-finite value (NaN)",
     Fault.OVERFLOW: OVERFLOW_ADVICE,
+    Fault.ARMS: "its fixed arms are not those of the run that it resumes",
 }
 
 
@@ -61,7 +64,7 @@ class Health(NamedTuple):
         found = _first_of(
             {
                 Fault.OVERFLOW: has_overflowed(results),
-                Fault.ACTION: ~jnp.isfinite(played.x).all(),
+                Fault.ACTION: _is_not_finite(played),
                 Fault.INFEASIBLE: ~played.feasible,
                 Fault.REWARD: ~(jnp.isfinite(played.reward).all() & jnp.isfinite(total_regret)),
                 Fault.STATE: holds_nan(played.state, played.t),
@@ -107,6 +110,15 @@ def hints_of(learner: Any) -> list[str]:
             if isinstance(part, ConvexLearner)
         ]
     return hints
+
+
+def _is_not_finite(played: Round) -> jax.Array:
+    def search() -> jax.Array:
+        return ~jnp.isfinite(played.x).all()
+
+    if isinstance(played.actions, BlockArms):  # A search would outweigh the round.
+        return jax.lax.cond(played.feasible, lambda: jnp.bool(False), search)
+    return search()
 
 
 def _first_of(symptoms: dict[Fault, jax.Array]) -> jax.Array:

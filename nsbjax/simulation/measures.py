@@ -42,6 +42,10 @@ class Measure(eqx.Module):
     def _step(self, tally: Any, played: Round, reached: jax.Array) -> tuple[Any, Any]:
         """The next tally, and the value that stands if this round has `reached` a checkpoint."""
 
+    def _past(self, tally: Any, checkpoint: jax.Array) -> Any:
+        """The tally for the next round, given whether this one was a checkpoint."""
+        return tally
+
     def _value(self, played: Round) -> Any:
         return jax.tree.map(jnp.asarray, self.function(played))
 
@@ -66,8 +70,10 @@ class Mean(Total):
 
     def _step(self, tally: Any, played: Round, reached: jax.Array) -> tuple[Any, Any]:
         (sums, totals), count = super()._step(tally[0], played, reached), tally[1] + 1
-        emptied = jax.tree.map(lambda part: jnp.where(reached, 0, part), (sums, count))
-        return emptied, jax.tree.map(lambda total: total / count, totals)
+        return (sums, count), jax.tree.map(lambda total: total / count, totals)
+
+    def _past(self, tally: Any, checkpoint: jax.Array) -> Any:
+        return jax.tree.map(lambda part: jnp.where(checkpoint, 0, part), tally)
 
 
 class Last(Measure):
@@ -107,10 +113,9 @@ def best_arm(played: Round) -> jax.Array:
 
 
 def estimate(played: Round) -> jax.Array:
-    """θ̂: what the learner's `diagnostics` call "estimate"."""
-    if "estimate" not in (diagnostics := played.learner.diagnostics(played.state)):
-        raise ValueError(f'{played.learner.label} has no "estimate" among its diagnostics')
-    return diagnostics["estimate"]
+    """θ̂: what the learner's `diagnostics` call "estimate". NaN if it has none."""
+    unknown = jnp.full(played.actions.dim, jnp.nan)
+    return played.learner.diagnostics(played.state).get("estimate", unknown)
 
 
 def truth(played: Round) -> jax.Array:

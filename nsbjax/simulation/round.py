@@ -57,8 +57,11 @@ def start(learner: Learner, env: Environment, seed: jax.Array) -> tuple[Any, Any
 
 
 def on_offer(env: Environment, world: Any) -> Any:
-    """In JAX arrays, which a learner can index by a traced number."""
-    actions = env.actions(world)
+    return in_jax_arrays(env.actions(world))
+
+
+def in_jax_arrays(actions: Any) -> Any:
+    """So that a learner can index them by a traced number."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf) if np.ndim(leaf) else leaf, actions)
 
 

@@ -100,6 +100,7 @@ def simulate(
         measures=measures,
         resumed=resumed,
         keeps=frozenset(records & {"states"} | ({"progress"} if until is not None else set())),
+        ends_at_checkpoint=np.bool_(not np.ndim(checkpoints) or stop in np.asarray(checkpoints)),
     )
     launch, numbers = Launch.of(learner, env, episode, count, engine), seed_numbers(seeds)
     sliced = is_worth_slicing(launch, stop - begun, count) if progress is None else progress

@@ -95,3 +95,15 @@ def test_bad_arguments(options):
     with pytest.raises(nsb.SettingError) as caught:
         nsb.simulate(LEARNER, ENV, seeds=2, **options)
     assert [caught.value.field] == list(options)
+
+
+@pytest.mark.parametrize("engine", ["fused", "scan"])
+@pytest.mark.parametrize("options", [{}, {"redraw": True, "dim": 5}, {"dim": 40}])
+def test_the_best_arm_has_no_regret_however_its_score_is_rounded(options, engine):
+    def is_best(r):
+        return r.arm == jnp.argmax(r.actions.features @ r.world.theta)
+
+    env, measure = nsb.scenarios.stationary(50, **options), {"a": measures.best_arm, "b": is_best}
+    run = nsb.simulate(nsb.StaticUCB.tuned(env), env, seeds=32, measure=measure, engine=engine)
+    np.testing.assert_array_equal(run.measures["a"], run.measures["b"])
+    assert run.measures["a"].any()

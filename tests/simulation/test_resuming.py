@@ -131,3 +131,22 @@ def test_what_cannot_be_resumed():
     ]:
         with pytest.raises(ValueError, match=message):
             nsb.simulate(learner, ENV, **options)
+
+
+@pytest.mark.parametrize("stop", [10, 70])
+def test_a_stop_between_checkpoints_is_not_one(stop):
+    options = {"measure": {"t": lambda r: r.t}, "checkpoints": [30, T]}
+    last = in_parts(LEARNER, ENV, [stop, T], **options)[-1]
+    assert last.measures["t"][0, -1] == np.arange(30, T).mean()
+
+
+def test_what_a_state_depends_on_cannot_change_unnoticed():
+    def offering(arms):
+        return environments.LinearBandit(T, environments.Piecewise([[1, 0]]), 0.1, arms)
+
+    first = nsb.simulate(LEARNER, offering([[1, 1], [0, 1]]), seeds=2, until=50)
+    with pytest.raises(nsb.SimulationError, match="fixed arms are not those"):
+        nsb.simulate(LEARNER, offering([[2, 1], [0, 1]]), resume=first)
+    first = nsb.simulate(nsb.Delayed(LEARNER, delay=9), ENV, seeds=2, until=50)
+    with pytest.raises(nsb.SimulationError):
+        nsb.simulate(nsb.Delayed(LEARNER, delay=3, capacity=9), ENV, resume=first)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ActionSet, Ball
+from nsbjax.core.actions import ActionSet, Arms, Ball
 from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, is_traced, require
@@ -20,14 +20,17 @@ from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.linear.arms import largest_norm, source_of
 from nsbjax.environments.noise import Gaussian, Noise, noise_of
 from nsbjax.environments.paths.per_seed import PerSeedPath
+from nsbjax.numerics.trees import change_if
 
 _BLOCK = 4096  # The rounds of a traced path that are held at once.
+_ROUNDINGS = 3
 
 
 class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
     hidden: Any = ()  # The path's.
+    best: Any = ()  # On fixed arms under a path that jumps, the best xᵀθ on offer.
 
 
 class _Redraws:
@@ -157,29 +160,55 @@ class LinearBandit(Drifting):
         return float(np.min(ranges)), float(np.max(ranges))
 
     def init(self, key: jax.Array) -> LinearWorld:
-        return LinearWorld(self.arms.init(key, self.dim), *self.path.first_position(key))
+        world = LinearWorld(self.arms.init(key, self.dim), *self.path.first_position(key))
+        return world._replace(best=_best(self.actions(world), world.theta) if self._keeps else ())
 
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
-        drawn = self.arms.advance(key, world.drawn, t)
-        return LinearWorld(drawn, *self.path.next_position(key, world, t))
+        theta, hidden = self.path.next_position(key, world, t)
+        world = world._replace(drawn=self.arms.advance(key, world.drawn, t), hidden=hidden)
+        if not self._keeps:
+            return world._replace(theta=theta)
+
+        def moved(old: LinearWorld) -> LinearWorld:
+            return old._replace(theta=theta, best=_best(self.actions(old), theta))
+
+        return change_if(jnp.any(theta != world.theta), moved, world)
+
+    @property
+    def _keeps(self) -> bool:
+        """Whether the world keeps its `best`."""
+        return self.arms.fixed and self.path.mostly_still
 
     def actions(self, world: LinearWorld) -> ActionSet:
         return self.arms.actions(world.drawn)
 
     def mean_reward(self, world: LinearWorld, x: jax.Array) -> jax.Array:
-        return link_of(self.link).mean(dot(x, world.theta))
+        return link_of(self.link).mean(self._score(world, x))
 
     def regret(self, world: LinearWorld, x: jax.Array) -> jax.Array:
-        gap = _gap(self.actions(world), world.theta, x)
+        gap = self._gap(world, x)
         if self.link == "identity":
             return gap
-        mean, score = link_of(self.link).mean, dot(x, world.theta)
+        mean, score = link_of(self.link).mean, self._score(world, x)
         return jnp.where(gap == 0, 0, jnp.maximum(mean(score + gap) - mean(score), 0))
 
+    def _score(self, world: LinearWorld, x: jax.Array) -> jax.Array:
+        actions = self.actions(world)
+        return actions.score(x, world.theta) if isinstance(actions, Arms) else dot(x, world.theta)
 
-def _gap(actions: Any, theta: jax.Array, x: jax.Array) -> jax.Array:
-    """The best xᵀθ on offer, less that of `x`."""
+    def _gap(self, world: LinearWorld, x: jax.Array) -> jax.Array:
+        """The best xᵀθ on offer, less that of `x`. It is exactly 0 for the best arm."""
+        actions = self.actions(world)
+        best = world.best if self._keeps else _best(actions, world.theta)
+        gap = best - self._score(world, x)
+        if not isinstance(actions, Arms):
+            return jnp.maximum(gap, 0)
+        # The same score may be rounded differently in the two places where it is computed.
+        rounding = _ROUNDINGS * jnp.finfo(gap.dtype).eps * actions.score_size(x, world.theta)
+        return jnp.where(gap <= rounding, 0, gap)
+
+
+def _best(actions: Any, theta: jax.Array) -> jax.Array:
     if isinstance(actions, Ball):
-        return jnp.maximum(actions.radius * jnp.sqrt(squared_norm(theta)) - dot(x, theta), 0)
-    # Subtracting first gives the best arm exactly 0, however the products are rounded.
-    return jnp.max(actions.on_offer(dot(actions.features - x, theta), -jnp.inf))
+        return actions.radius * jnp.sqrt(squared_norm(theta))
+    return actions.on_offer(actions.scores(theta), -jnp.inf).max()

@@ -41,6 +41,7 @@ class Path(Settings):
         dim: eqx.AbstractVar[int]
 
     per_seed: ClassVar[bool] = False  # Whether each seed meets its own draw.
+    mostly_still: ClassVar[bool] = False  # Whether it moves only by jumps.
     _drawn = False  # Whether it is one random draw, which all seeds share.
 
     @abc.abstractmethod

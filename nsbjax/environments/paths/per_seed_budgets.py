@@ -1,7 +1,7 @@
 """What `per_seed=True` makes of the paths in `drawn.py`: the same laws, drawn within each run."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -74,6 +74,14 @@ class RandomSteps(PerSeedPath):
         point = self.radius * (jnp.cos(turn) * origin + jnp.sin(turn) * heading)
         return Position(point, _Leg(origin, heading, steps + 1))
 
+    def _field_for(self, name: str, values: Any) -> tuple[str, Any]:
+        if name == "length":
+            message = (
+                "a grid varies this path's length through step, the length of one round's move"
+            )
+            raise SettingError(message, name)
+        return name, values
+
     @property
     def _last_place(self) -> jax.Array:
         places = jnp.clip(jnp.divide(2 * self.radius, self.step) * (1 + 1e-6), 1, _MOST_PLACES)
@@ -105,6 +113,8 @@ class RandomSwitches(PerSeedPath):
     horizon: int = setting(HORIZON)
     switches: int = setting(whole_numbers(0))
     jumps: RandomSteps | None = None
+
+    mostly_still: ClassVar[bool] = True
 
     def check(self) -> None:
         if not is_traced(self) and np.max(values_of(self.switches)) >= np.min(
@@ -176,6 +186,8 @@ class RandomCorners(PerSeedPath):
     dim: int = setting(COUNT, static=True)
     block: Scalar = setting(COUNT)
     size: Scalar = setting(POSITIVE)
+
+    mostly_still: ClassVar[bool] = True
 
     @property
     def reach(self) -> Scalar:

@@ -1,7 +1,7 @@
 """A path that jumps."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,8 @@ class Piecewise(Path):
     values: Any = setting(finite("a [pieces, d] array of finite numbers", ndim=2))
     change_points: Any = setting(ROUNDS, default=())
     _drawn: bool = bookkeeping(default=False, kw_only=True)
+
+    mostly_still: ClassVar[bool] = True
 
     def check(self) -> None:
         if is_sweep(self.values) or is_sweep(self.change_points):

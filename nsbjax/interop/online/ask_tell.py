@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms
+from nsbjax.core.errors import keywords_checked
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import MAX_HORIZON, as_numbers, require, whole_numbers
 from nsbjax.core.settings import validate
@@ -58,6 +59,7 @@ class AskTell:
     _aside: dict[int, Asked]  # The others that do.
     _limit: int
 
+    @keywords_checked
     def __init__(self, learner: Learner, actions: Any, seed: int = 0) -> None:
         require("seed", seed, whole_numbers(0, MAX_SEED))
         self._begin(learner, _action_set(actions), jax.enable_x64.value)

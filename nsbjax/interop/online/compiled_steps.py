@@ -12,7 +12,7 @@ import numpy as np
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.learner import Learner, first_state
-from nsbjax.core.memo import blank_play, update_reads
+from nsbjax.core.memo import blank_play, needs_own_action, update_reads
 from nsbjax.core.tracing import Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row, rows_at
 from nsbjax.interop.online.native import Bound, compile_on_words
@@ -20,7 +20,7 @@ from nsbjax.interop.online.packing import Packing, restored
 from nsbjax.simulation.faults import Fault, holds_nan
 from nsbjax.simulation.job import in_working_precision
 from nsbjax.simulation.keys import KeyStream, random_start_key, round_key
-from nsbjax.simulation.round import choose, is_feasible, learn
+from nsbjax.simulation.round import choose, in_jax_arrays, is_feasible, learn
 
 Step = Literal["init", "act", "update"]
 
@@ -107,11 +107,11 @@ class CompiledSteps:
         """Worked out only once feedback is late, since few loops need it."""
         with jax.enable_x64(self._x64):
             learner, actions = in_working_precision((self._learner, self.actions()))
-            state = jax.tree.map(jnp.asarray, self.state())
+            state, actions = jax.tree.map(jnp.asarray, self.state()), in_jax_arrays(actions)
             mask = jax.tree.broadcast(learner.memo_mask(state, actions), state)
             return LateNeeds(
                 memo=jax.tree.leaves(eqx.filter(self.contents.state, mask)),
-                own_action=update_reads(learner, state, actions, mask, of_actions=False),
+                own_action=needs_own_action(learner, state, actions, mask),
                 actions=update_reads(learner, state, actions, False, of_actions=True),
             )
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.links import Link
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.glm.history import History
 from nsbjax.numerics.ellipsoid import clipped, nearest_in_ball
 from nsbjax.numerics.ridge import Ridge
@@ -97,4 +97,4 @@ class Equation(NamedTuple):
 
 def gram(x: jax.Array, weights: jax.Array) -> jax.Array:
     """Σ w·xxᵀ over the rows of `x`."""
-    return dot((x.T * weights)[:, None], x.T)
+    return inner_products(x.T * weights, x.T)

@@ -11,7 +11,8 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, PROBABILITY
 from nsbjax.core.settings import Scalar, assumed, attribute, setting
-from nsbjax.learners.linear.optimism import Estimator, upper_bounds
+from nsbjax.core.tracing import in_package
+from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.tuning import (
     MemoryRule,
     block_length,
@@ -20,7 +21,6 @@ from nsbjax.learners.linear.tuning import (
 )
 from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Formulas, Hints, Published
-from nsbjax.numerics.ridge import Ridge
 
 
 class LinearUCB(Published):
@@ -80,7 +80,7 @@ class LinearUCB(Published):
         return None
 
     @abc.abstractmethod
-    def ridge(self, state: Any) -> Ridge:
+    def ridge(self, state: Any) -> Estimator:
         """The regression on what `state` remembers. Its `estimate()` is θ̂."""
 
     @abc.abstractmethod
@@ -113,6 +113,11 @@ class LinearUCB(Published):
     def check_problem(self, actions: Any, horizon: int) -> None:
         self._require_actions(actions, Arms | Ball, "finitely many Arms or a Ball")
 
+    def memo_mask(self, state: Any, actions: Any) -> Any:
+        if not in_package(type(self)):
+            return super().memo_mask(state, actions)
+        return jax.tree.map(lambda _: False, state)
+
     def _entering(self, state: Any, actions: ActionSet) -> Any:
         """The state as the next round sees it."""
         return state
@@ -123,7 +128,8 @@ class LinearUCB(Published):
     def _bounds(self, state: Any, actions: ActionSet, features: jax.Array) -> jax.Array:
         state = self._entering(state, actions)
         beta = self.radius_scale * self.radius(state, actions.dim)
-        return upper_bounds(self._estimator(state), beta, features)
+        means, squared_widths = self.predict(state, jnp.asarray(features, float))
+        return means + beta * jnp.sqrt(squared_widths)
 
     def _beta(self, observations: jax.Array, dim: int) -> jax.Array:
         """β(n)."""
@@ -132,8 +138,3 @@ class LinearUCB(Published):
 
     def _radius_for(self, log_term: jax.Array) -> jax.Array:
         return jnp.sqrt(self.reg) * self.theta_norm + self.noise_std * jnp.sqrt(log_term)
-
-
-def moments_of(x: jax.Array, reward: jax.Array) -> jax.Array:
-    """One observation's term x [xᵀ | r] of the sums that `Ridge.from_moments` takes."""
-    return jnp.outer(x, jnp.append(x, reward))

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.learners.linear.base import moments_of
+from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
+from nsbjax.learners.linear.moments import moments_of, no_moments, record_of, ridge_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.ridge import Ridge
 
 
 class LBWeightState(NamedTuple):
@@ -34,8 +34,7 @@ class LBWeightUCB(Discounted):
     """
 
     def init(self, actions: ActionSet) -> LBWeightState:
-        moments = jnp.zeros((actions.dim, actions.dim + 1))
-        return LBWeightState(Kahan.of(moments), Kahan.of(jnp.zeros(())))
+        return LBWeightState(no_moments(actions), Kahan.of(jnp.zeros(())))
 
     def act(self, key: jax.Array, state: LBWeightState, actions: Any) -> tuple[jax.Array, Any]:
         beta = self.radius_scale * self.radius(state, actions.dim)
@@ -45,12 +44,14 @@ class LBWeightUCB(Discounted):
         self, state: LBWeightState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> LBWeightState:
         return LBWeightState(
-            discounted(state.moments, self.forgetting, moments_of(x, reward)),
+            discounted(
+                state.moments, self.forgetting, moments_of(actions, record_of(actions, x, reward))
+            ),
             discounted(state.observations, self.forgetting, 1),
         )
 
-    def ridge(self, state: LBWeightState) -> Ridge:
-        return Ridge.from_moments(state.moments.total, self.reg)
+    def ridge(self, state: LBWeightState) -> Estimator:
+        return ridge_of(state.moments, self.reg)
 
     def radius(self, state: LBWeightState, dim: int) -> jax.Array:
         return self._beta(state.observations.total, dim)

@@ -10,15 +10,16 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import ROUNDS
 from nsbjax.core.settings import setting
 from nsbjax.learners.linear.base import LinearUCB
+from nsbjax.learners.linear.estimators import Estimator
+from nsbjax.learners.linear.fits import Fit, first_fit
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.learners.linear.tuning import MemoryRule
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.ridge import RecursiveRidge, Ridge
-from nsbjax.numerics.trees import select
+from nsbjax.numerics.trees import change_if
 
 
 class OracleState(NamedTuple):
-    fit: RecursiveRidge
+    fit: Fit
     observations: jax.Array
     clock: jax.Array
 
@@ -50,23 +51,26 @@ class OracleRestartUCB(LinearUCB):
         return super()._formulas(problem, told, chosen) | {"change_points": change_points}
 
     def init(self, actions: ActionSet) -> OracleState:
-        return OracleState(RecursiveRidge.prior(actions.dim, self.reg), jnp.int32(0), jnp.int32(0))
+        return OracleState(first_fit(actions, self.reg), jnp.int32(0), jnp.int32(0))
 
     def act(self, key: jax.Array, state: OracleState, actions: Any) -> tuple[jax.Array, Any]:
         beta = self.radius_scale * self.radius(state, actions.dim)
-        return optimistic_action(key, actions, state.fit.ridge, beta), state
+        return optimistic_action(key, actions, state.fit.estimator, beta), state
 
     def update(
         self, state: OracleState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> OracleState:
-        state = OracleState(state.fit.add(x, reward), state.observations + 1, state.clock + 1)
-        return select(jnp.any(self.change_points == state.clock), self.reset(state, actions), state)
+        state = OracleState(
+            state.fit.observe(actions, x, reward), state.observations + 1, state.clock + 1
+        )
+        changed = jnp.any(self.change_points == state.clock)
+        return change_if(changed, lambda old: self.reset(old, actions), state)
 
     def reset(self, state: OracleState, actions: ActionSet) -> OracleState:
         return self.init(actions)._replace(clock=state.clock)
 
-    def ridge(self, state: OracleState) -> Ridge:
-        return state.fit.ridge
+    def ridge(self, state: OracleState) -> Estimator:
+        return state.fit.estimator
 
     def radius(self, state: OracleState, dim: int) -> jax.Array:
         return self._beta(state.observations, dim)

@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
+from nsbjax.learners.linear.estimators import Estimator
+from nsbjax.learners.linear.fits import first_fit
 from nsbjax.learners.linear.memories import Restarted
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.learners.linear.static import Observed
-from nsbjax.numerics.ridge import RecursiveRidge, Ridge
-from nsbjax.numerics.trees import select
+from nsbjax.numerics.trees import change_if
 
 
 class RestartUCB(Restarted):
@@ -37,23 +38,23 @@ class RestartUCB(Restarted):
 
     def init(self, actions: ActionSet) -> Observed:
         """V = λI, b = 0 and n = 0."""
-        return Observed(RecursiveRidge.prior(actions.dim, self.reg), jnp.int32(0))
+        return Observed(first_fit(actions, self.reg), jnp.int32(0))
 
     def act(self, key: jax.Array, state: Observed, actions: Any) -> tuple[jax.Array, Observed]:
-        fit, n = self._entering(state, actions)
+        fit, n = state = self._entering(state, actions)
         beta = self.radius_scale * self._beta(n, actions.dim)
-        return optimistic_action(key, actions, fit.ridge, beta), state
+        return optimistic_action(key, actions, fit.estimator, beta), state
 
     def update(self, state: Observed, actions: Any, x: jax.Array, reward: jax.Array) -> Observed:
         fit, n = self._entering(state, actions)
-        return Observed(fit.add(x, reward), n + 1)
+        return Observed(fit.observe(actions, x, reward), n + 1)
 
     def _entering(self, state: Observed, actions: ActionSet) -> Observed:
         """The restart: at a round's start and not at its end, so a final state is never blank."""
-        return select(state.observations >= self.epoch, self.init(actions), state)
+        return change_if(state.observations >= self.epoch, lambda _: self.init(actions), state)
 
-    def ridge(self, state: Observed) -> Ridge:
-        return state.fit.ridge
+    def ridge(self, state: Observed) -> Estimator:
+        return state.fit.estimator
 
     def radius(self, state: Observed, dim: int) -> jax.Array:
         return self._beta(state.observations, dim)

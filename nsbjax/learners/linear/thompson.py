@@ -10,7 +10,6 @@ from nsbjax.core.declared import Declared, declared_reward_bound
 from nsbjax.core.defaults import AssumedNumber
 from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, assumed
-from nsbjax.core.vectors import dot
 from nsbjax.learners.linear.tuning import MemoryRule
 from nsbjax.learners.linear.weight import WeightState, WeightUCB
 from nsbjax.learners.published import Formulas
@@ -53,11 +52,11 @@ class DLinTS(WeightUCB):
     def act(
         self, key: jax.Array, state: WeightState, actions: Arms | Ball
     ) -> tuple[jax.Array, WeightState]:
-        ridge, spread = self._estimator(state)
-        noise = dot(spread.T, normal(key, (actions.dim,)))
-        theta = ridge.estimate() + self.radius_scale * self.perturbation * noise
+        estimator = self._estimator(state)
+        noise = estimator.perturbation(normal(key, (actions.dim,)))
+        theta = estimator.estimate() + self.radius_scale * self.perturbation * noise
         if isinstance(actions, Arms):
-            return actions.argmax(key_apart(key), dot(actions.features, theta)), state
+            return actions.argmax(key_apart(key), actions.scores(theta)), state
         direction = jax.lax.cond(
             jnp.all(theta == 0),
             lambda: unit_vectors(key_apart(key), theta.shape),

@@ -1,14 +1,16 @@
 """WeightUCB: discount the past."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.core.vectors import dot, squared_norm
-from nsbjax.learners.linear.base import moments_of
+from nsbjax.core.vectors import dot, inner_products, squared_norm
+from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
+from nsbjax.learners.linear.moments import by_block, moments_of, no_moments, record_of, ridge_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
@@ -26,15 +28,24 @@ class Sandwich(NamedTuple):
     ridge: Ridge
     spread: jax.Array  # (λI + G₂)^(1/2)·V⁻¹, with a Cholesky factor for the root.
 
+    @classmethod
+    def of(cls, moments: jax.Array, noise_moments: jax.Array, reg: jax.Array) -> "Sandwich":
+        ridge = Ridge.from_moments(moments, reg)
+        return cls(ridge, ridge.dividing(Ridge.from_moments(noise_moments, reg).root()))
+
     def estimate(self) -> jax.Array:
         return self.ridge.estimate()
 
     def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
         # As a sum of squares the width cannot round to below zero.
-        return dot(features, self.estimate()), squared_norm(dot(features[:, None], self.spread))
+        return dot(features, self.estimate()), squared_norm(inner_products(features, self.spread))
 
     def width_matrix(self) -> jax.Array:
         return self.spread.T @ self.spread
+
+    def perturbation(self, normals: jax.Array) -> jax.Array:
+        """A draw whose covariance is the width matrix."""
+        return dot(self.spread.T, normals)
 
 
 class WeightUCB(Discounted):
@@ -52,7 +63,7 @@ class WeightUCB(Discounted):
     """
 
     def init(self, actions: ActionSet) -> WeightState:
-        nothing = Kahan.of(jnp.zeros((actions.dim, actions.dim + 1)))
+        nothing = no_moments(actions)
         return WeightState(nothing, nothing, Kahan.of(jnp.zeros(())))
 
     def act(self, key: jax.Array, state: WeightState, actions: Any) -> tuple[jax.Array, Any]:
@@ -62,19 +73,19 @@ class WeightUCB(Discounted):
     def update(
         self, state: WeightState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> WeightState:
-        newest = moments_of(x, reward)
+        newest = moments_of(actions, record_of(actions, x, reward))
         return WeightState(
             discounted(state.moments, self.forgetting, newest),
             discounted(state.noise_moments, self._forgetting_twice, newest),
             discounted(state.observations, self._forgetting_twice, 1),
         )
 
-    def ridge(self, state: WeightState) -> Ridge:
-        return Ridge.from_moments(state.moments.total, self.reg)
+    def ridge(self, state: WeightState) -> Estimator:
+        return ridge_of(state.moments, self.reg)
 
-    def _estimator(self, state: WeightState) -> Sandwich:
-        ridge, noise = self.ridge(state), Ridge.from_moments(state.noise_moments.total, self.reg)
-        return Sandwich(ridge, ridge.dividing(noise.root()))
+    def _estimator(self, state: WeightState) -> Any:
+        sandwich = functools.partial(Sandwich.of, reg=self.reg)
+        return by_block(sandwich, state.moments, state.noise_moments)
 
     def radius(self, state: WeightState, dim: int) -> jax.Array:
         return self._beta(state.observations.total, dim)

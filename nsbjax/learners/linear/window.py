@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.learners.linear.base import moments_of
+from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Windowed
+from nsbjax.learners.linear.moments import moments_of, no_moments, record_of, ridge_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.ridge import Ridge
 from nsbjax.numerics.ring import Ring
-from nsbjax.numerics.trees import select
+from nsbjax.numerics.trees import change_if
 
 
 class WindowState(NamedTuple):
@@ -36,7 +36,8 @@ class WindowUCB(Windowed):
     """
 
     def init(self, actions: ActionSet) -> WindowState:
-        return self._blank(Ring.empty(self.capacity, actions.dim + 1), actions.dim)
+        width = len(record_of(actions, jnp.zeros(actions.dim), 0))
+        return self._blank(Ring.empty(self.capacity, width), actions)
 
     def act(self, key: jax.Array, state: WindowState, actions: Any) -> tuple[jax.Array, Any]:
         beta = self.radius_scale * self.radius(state, actions.dim)
@@ -45,26 +46,28 @@ class WindowUCB(Windowed):
     def update(
         self, state: WindowState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> WindowState:
-        history = state.history.push(jnp.append(x, reward).astype(float))
+        history = state.history.push(record := record_of(actions, x, reward))
         expired = jnp.where(state.full, history.back(jnp.asarray(self.window, jnp.int32)), 0)
-        newest = moments_of(x, reward)
-        moments = state.moments.add(newest).add(-moments_of(expired[:-1], expired[-1]))
+        newest = moments_of(actions, record)
+        moments = state.moments.add(newest).add(-moments_of(actions, expired))
         lap = state.lap_moments.add(newest)
         running = WindowState(moments, lap, state.lap_rounds + 1, state.full, history)
 
-        # Subtraction leaves rounding behind. A finished lap is the same window without any.
-        lapped = self._blank(history, actions.dim)._replace(moments=lap, full=jnp.bool(True))
-        return select(running.lap_rounds >= self.window, lapped, running)
+        def lapped(old: WindowState) -> WindowState:
+            """Subtraction leaves rounding behind. A finished lap is the same window without any."""
+            return self.reset(old, actions)._replace(moments=old.lap_moments, full=jnp.bool(True))
+
+        return change_if(running.lap_rounds >= self.window, lapped, running)
 
     def reset(self, state: WindowState, actions: ActionSet) -> WindowState:
-        return self._blank(state.history, actions.dim)
+        return self._blank(state.history, actions)
 
-    def _blank(self, history: Ring, dim: int) -> WindowState:
-        nothing = Kahan.of(jnp.zeros((dim, dim + 1)))
+    def _blank(self, history: Ring, actions: ActionSet) -> WindowState:
+        nothing = no_moments(actions)
         return WindowState(nothing, nothing, jnp.int32(0), jnp.bool(False), history)
 
-    def ridge(self, state: WindowState) -> Ridge:
-        return Ridge.from_moments(state.moments.total, self.reg)
+    def ridge(self, state: WindowState) -> Estimator:
+        return ridge_of(state.moments, self.reg)
 
     def radius(self, state: WindowState, dim: int) -> jax.Array:
         volume = jnp.log1p(self.window * self.arm_norm**2 / self.reg)

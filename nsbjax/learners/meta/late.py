@@ -51,7 +51,7 @@ class LateFeedback(Wrapper):
     def act(self, key: jax.Array, state: LateState, actions: Any) -> tuple[jax.Array, LateState]:
         x, inner = self.learner.act(key, state.inner, actions)
         # A traced setting may be too large for the buffer, and the host cannot see that.
-        return jnp.where(self._fits, x, jnp.nan), state._replace(inner=inner)
+        return jnp.where(self._fits(state), x, jnp.nan), state._replace(inner=inner)
 
     def update(self, state: LateState, actions: Any, x: jax.Array, reward: jax.Array) -> LateState:
         if state.waiting is None:
@@ -61,9 +61,8 @@ class LateFeedback(Wrapper):
         waiting = jax.tree.map(lambda all_, new: all_.at[place].set(new), state.waiting, feedback)
         return self._arrivals(LateState(state.inner, waiting, place, state.held + 1), actions)
 
-    @property
     @abc.abstractmethod
-    def _fits(self) -> Any: ...
+    def _fits(self, state: LateState) -> Any: ...
 
     def _oldest_arrives(self, state: LateState, actions: Any) -> LateState:
         place = state.newest - (state.held - 1)  # A negative index wraps round.
@@ -99,9 +98,9 @@ class Delayed(LateFeedback):
     def _places(self) -> int:
         return self.capacity + 1
 
-    @property
-    def _fits(self) -> Any:
-        return self.delay <= self.capacity
+    def _fits(self, state: LateState) -> Any:
+        """One reward arrives in a round, so a resumed run could never shorten its delay."""
+        return (state.held <= self.delay) & (self.delay <= self.capacity)
 
     def _arrivals(self, state: LateState, actions: Any) -> LateState:
         due = state.held > self.delay
@@ -134,8 +133,7 @@ class Batched(LateFeedback):
     def _places(self) -> int:
         return self.capacity
 
-    @property
-    def _fits(self) -> Any:
+    def _fits(self, state: LateState) -> Any:
         return self.size <= self.capacity
 
     def _arrivals(self, state: LateState, actions: Any) -> LateState:

@@ -7,11 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms
+from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.declared import Declared
 from nsbjax.core.learner import restarted, started
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import squared_norm
+from nsbjax.learners.linear.fits import BlockFit
 from nsbjax.learners.meta.wrapper import Wrapper
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
@@ -23,7 +25,7 @@ _ROUNDING = 1e-4  # Residuals this small, relative to the rewards, are never evi
 
 
 class Detector(NamedTuple):
-    fit: RecursiveRidge
+    fit: RecursiveRidge | BlockFit
     rounds: jax.Array  # n
     squares: Kahan  # Σ e², with what rounding could add to it.
     current: jax.Array  # [levels]: Σ e since n was last a multiple of 2ᵏ,
@@ -41,6 +43,7 @@ class RestartOnChange(Wrapper):
     """Restarts any learner when a generalised likelihood ratio (GLR) test finds a change.
 
     Since the last restart, it regresses the reward on (x, 1), with ‖x‖² too on a ball or a box.
+    On `BlockArms` each arm has a regression of its own.
     While nothing changes, the recursive residuals e (each reward less its forecast, over that
     forecast's spread) are independent noise, whichever actions were played. After n rounds, it
     restarts if the last m of them have
@@ -103,22 +106,29 @@ class RestartOnChange(Wrapper):
 
         detector, alarm = state.detector, jnp.bool(False)
         for point, paid in zip(jnp.atleast_2d(x), jnp.atleast_1d(reward), strict=True):
-            detector, fired = self._observe(detector, _regressors(actions, point), paid)
+            detector, fired = self._observe(detector, actions, point, paid)
             alarm |= fired
         inner = self.learner.update(state.inner, actions, x, reward)
         return change_if(alarm, restart, state._replace(inner=inner, detector=detector))
 
     def _detector(self, actions: Any) -> Detector:
-        width = len(_regressors(actions, jnp.zeros(actions.dim)))
+        width, flat = len(_regressors(actions, jnp.zeros(actions.dim))), jnp.asarray(_FLAT_PRIOR)
         sums = jnp.zeros(max(self.horizon.bit_length() - 1, 1))
-        fit = RecursiveRidge.prior(width, jnp.asarray(_FLAT_PRIOR))
+        if isinstance(actions, BlockArms):
+            fit: Any = BlockFit.prior(actions.count, width, flat)
+        else:
+            fit = RecursiveRidge.prior(width, flat)
         return Detector(fit, jnp.int32(0), Kahan.of(jnp.zeros(())), sums, sums)
 
     def _observe(
-        self, detector: Detector, regressors: jax.Array, reward: jax.Array
+        self, detector: Detector, actions: Any, x: jax.Array, reward: jax.Array
     ) -> tuple[Detector, jax.Array]:
-        fit, residual = detector.fit.add_with_residual(regressors, reward)
-        rounds = detector.rounds + 1
+        regressors, fit = _regressors(actions, x), detector.fit
+        if isinstance(fit, BlockFit):
+            fit, step = fit.add(actions.parts_of(x)[0], regressors, reward)
+        else:
+            fit = (step := fit.add(regressors, reward)).fit
+        residual, rounds = step.error * jnp.sqrt(step.weight), detector.rounds + 1
         squares = detector.squares.add(residual**2 + (_ROUNDING * reward) ** 2)
 
         lengths = 2 ** np.arange(len(detector.current), dtype=np.int32)
@@ -135,6 +145,9 @@ class RestartOnChange(Wrapper):
 
 
 def _regressors(actions: Any, x: jax.Array) -> jax.Array:
+    if isinstance(actions, BlockArms):
+        context = actions.parts_of(x)[1]
+        return context if actions.context is None else jnp.append(context, 1)
     if isinstance(actions, Arms):
         return jnp.append(x, 1)
     offset = (x - actions.centre) / actions.diameter

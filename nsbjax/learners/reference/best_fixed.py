@@ -15,7 +15,6 @@ from nsbjax.core.errors import SettingError
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import VECTOR, finite
 from nsbjax.core.settings import assumed_link, bookkeeping, setting, values_of
-from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.published import Formulas, Published
 from nsbjax.numerics.convex_sets import farthest_along
 from nsbjax.numerics.minimum import minimise, steps_needed
@@ -62,6 +61,11 @@ class BestFixedAction(Published):
             raise ValueError(
                 f"BestFixedAction.tuned cannot look back on a {type(env).__name__}, whose world "
                 "depends on what is played"
+            )
+        if getattr(getattr(env, "path", None), "per_seed", False):
+            raise ValueError(
+                "BestFixedAction.tuned needs one path for all the seeds, and each has its own; "
+                "nsbjax.metrics.static_regret measures against each seed's best action"
             )
         if not isinstance(env, Environment):
             raise ValueError(
@@ -110,10 +114,10 @@ class BestFixedAction(Published):
 
         def add(total: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
             theta, share = row
-            return total + share * link_of(self.link).mean(dot(actions.features, theta)), None
+            return total + share * link_of(self.link).mean(actions.scores(theta)), None
 
         rows = jnp.asarray(self.points), jnp.asarray(self.shares)
-        return jax.lax.scan(add, jnp.zeros(len(actions.features)), rows)[0]
+        return jax.lax.scan(add, jnp.zeros(actions.count), rows)[0]
 
     def reset(self, state: Any, actions: Any) -> Any:
         return state
@@ -123,9 +127,9 @@ class BestFixedAction(Published):
         if not isinstance(actions, Arms):
             return actions.project(first), state
         if self.is_action:
-            scores = -squared_norm(actions.features - first)
+            scores = -actions.squared_distances(first)
         else:
-            scores = dot(actions.features, first) if len(self.points) == 1 else state
+            scores = actions.scores(first) if len(self.points) == 1 else state
         # One key for all the rounds, so that a tie does not make it move.
         return actions.argmax(jax.random.key(0), scores), state
 

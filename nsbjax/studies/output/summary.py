@@ -112,7 +112,12 @@ class Summary:
 
     def regret_label(self, *scenarios: int) -> str:
         labels = self.small["regret_label"][list(scenarios) or slice(None)]
-        return " or ".join(dict.fromkeys(map(str, labels)))
+        kinds = list(dict.fromkeys(map(str, labels)))
+        if len(kinds) == 1:
+            return kinds[0]
+        names = np.array(self.scenarios)[list(scenarios) or slice(None)]
+        others = [f"on {', '.join(names[labels == k])}, {k}" for k in kinds if k != "regret"]
+        return f"regret ({'; '.join(others)})"
 
     def final(self, scenario: int, learner: int) -> np.ndarray:
         return self.results.variables["final_regret"][scenario, learner].values

@@ -148,3 +148,43 @@ class OneRoundLate(nsb.Learner):
 def test_a_learner_notices_an_action_that_is_not_its_last(name):
     with pytest.raises(nsb.SimulationError):
         nsb.simulate(OneRoundLate(LEARNERS[name].tuned(CONVEX)), CONVEX, seeds=4)
+
+
+class RoundRobin(nsb.Learner):
+    """Its note of the arm is made from the one before, and it keeps a clock."""
+
+    def init(self, actions):
+        return {"arm": jnp.int32(-1), "t": jnp.int32(0), "totals": jnp.zeros(actions.count)}
+
+    def act(self, key, state, actions):
+        arm = (state["arm"] + 1) % actions.count
+        return actions.features[arm], state | {"arm": arm, "t": state["t"] + 1}
+
+    def update(self, state, actions, x, reward):
+        return state | {"totals": state["totals"].at[state["arm"]].add(reward)}
+
+
+class Clocked(RoundRobin):
+    def act(self, key, state, actions):
+        return actions.features[0], state | {"t": state["t"] + 1}
+
+    def update(self, state, actions, x, reward):
+        return state | {"totals": state["totals"] + x * state["t"]}
+
+
+def test_a_note_that_is_made_from_the_last_one_travels_with_its_action():
+    env = nsb.environments.LinearBandit(10, nsb.environments.Piecewise([[1, 2, 4]]), 0, "one-hot")
+    run = nsb.simulate(nsb.Delayed(RoundRobin(), delay=1), env, seeds=1, record="states")
+    assert run.states.inner["totals"].tolist() == [[3, 6, 12]]
+    agent = nsb.AskTell(RoundRobin(), np.eye(3))
+    for x in [agent.ask() for _ in range(3)]:
+        agent.tell(x @ [1, 2, 4], x)
+    assert agent.state["totals"].tolist() == [1, 2, 4]
+    with pytest.raises(ValueError, match="drew itself"):
+        agent.warm_start(np.eye(3), np.ones(3))
+
+
+def test_a_clock_in_act_allows_a_warm_start():
+    agent = nsb.AskTell(Clocked(), np.eye(3))
+    agent.warm_start(np.eye(3), np.ones(3))
+    assert agent.state["totals"].tolist() == [1, 2, 3]

@@ -1,0 +1,73 @@
+"""Estimators that make use of what the arms say about themselves."""
+
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import block_diag
+
+from nsbjax.core.actions import Arms
+from nsbjax.core.block_arms import BlockArms
+
+
+class Estimator(Protocol):
+    """An estimate θ̂, and a matrix M for which width(x)² = xᵀMx."""
+
+    def estimate(self) -> jax.Array:
+        """θ̂."""
+
+    def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The predicted mean and width(x)² for each row x of `features` [K, d]."""
+
+    def width_matrix(self) -> jax.Array:
+        """M."""
+
+
+class Blocks(NamedTuple):
+    """For `BlockArms`, on which V is block-diagonal: an estimator for each arm, along axis 0."""
+
+    each: Any
+
+    def estimate(self) -> jax.Array:
+        return jax.vmap(lambda one: one.estimate())(self.each).ravel()
+
+    def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        parts = features.reshape(len(features), len(jax.tree.leaves(self.each)[0]), -1)
+        means, squares = jax.vmap(lambda one, x: one.predict(x), (0, 1))(self.each, parts)
+        return means.sum(axis=0), squares.sum(axis=0)
+
+    def width_matrix(self) -> jax.Array:
+        return block_diag(*jax.vmap(lambda one: one.width_matrix())(self.each))
+
+    def perturbation(self, normals: jax.Array) -> jax.Array:
+        parts = normals.reshape(len(jax.tree.leaves(self.each)[0]), -1)
+        return jax.vmap(lambda one, z: one.perturbation(z))(self.each, parts).ravel()
+
+
+class Tabulated(NamedTuple):
+    """An estimator, with what it predicts for each of the fixed arms."""
+
+    estimator: Estimator
+    means: jax.Array
+    widths: jax.Array
+
+    def estimate(self) -> jax.Array:
+        return self.estimator.estimate()
+
+    def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return self.estimator.predict(features)
+
+    def width_matrix(self) -> jax.Array:
+        return self.estimator.width_matrix()
+
+
+def forecasts(estimator: Estimator, arms: Arms) -> tuple[jax.Array, jax.Array]:
+    """The predicted mean and the width of each of the arms that it learns on, [K] and [K]."""
+    if isinstance(estimator, Tabulated):
+        return estimator.means, estimator.widths
+    if isinstance(estimator, Blocks) and isinstance(arms, BlockArms):
+        context = arms.shared[None]
+        means, squares = jax.vmap(lambda one: one.predict(context))(estimator.each)
+        return means[:, 0], jnp.sqrt(squares[:, 0])
+    means, squares = estimator.predict(jnp.asarray(arms.features, float))
+    return means, jnp.sqrt(squares)
