@@ -1,7 +1,9 @@
 """Which values and buffers are needed at all, and which may differ between lanes."""
 
 import collections
+import functools
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from nsbjax.compiler.ir import Block, Branch, Buffer, Loop, Program, Statement, Store, Value
 
@@ -53,8 +55,45 @@ def dependencies(program: Program) -> dict[Node, list[Node]]:
     return needed
 
 
-def varying(needed: Graph, origins: Iterable[Node]) -> set[Node]:
-    """`origins` and what depends on them. The lanes of a group share the rest."""
+def between_calls(needed: Graph, origins: Iterable[Node]) -> set[Node]:
+    """What may differ between lanes that are calls: `origins`, and what depends on them."""
+    found = _dependants(needed, origins)
+    return found | _masks(needed, found)
+
+
+def within_team(needed: Graph, lane: Value) -> set[Node]:
+    """What may differ between the lanes of a team, which share their buffers."""
+    values: Graph = {
+        node: sources
+        for node, sources in needed.items()
+        if isinstance(node, Value) and node.op != "agreed"
+    }
+    return _dependants(values, [lane])
+
+
+def strides(varying: set[Node], lane: Value) -> dict[Value, int]:
+    """The integers that rise by the same amount from each lane of a team to the next."""
+
+    @functools.cache
+    def stride(value: Value) -> int | None:
+        if value is lane or value not in varying:
+            return int(value is lane)
+        if value.op not in ("add", "sub", "mul", "convert") or value.dtype.kind not in "iu":
+            return None
+        steps: list[Any] = [stride(arg) for arg in value.args]
+        if None in steps:
+            return None
+        if value.op == "convert":  # Widening could follow a wrap-round.
+            return steps[0] if value.dtype.itemsize <= value.args[0].dtype.itemsize else None
+        if value.op == "mul":
+            return steps[0] * int(value.args[1].data) if value.args[1].is_constant else None
+        return steps[0] + steps[1] if value.op == "add" else steps[0] - steps[1]
+
+    in_lane = (node for node in varying if isinstance(node, Value) and node.in_lane)
+    return {value: step for value in in_lane if (step := stride(value)) is not None}
+
+
+def _dependants(needed: Graph, origins: Iterable[Node]) -> set[Node]:
     users = collections.defaultdict(list)
     for node, sources in needed.items():
         for source in sources:
@@ -69,7 +108,7 @@ def varying(needed: Graph, origins: Iterable[Node]) -> set[Node]:
     return found
 
 
-def masks(needed: Graph, varying: set[Node]) -> set[Node]:
+def _masks(needed: Graph, varying: set[Node]) -> set[Node]:
     """Shared comparisons that only choose between vectors, and so are cheaper made as vectors."""
     candidates: set[Node] = {
         value

@@ -17,12 +17,14 @@ import numpy as np
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import U64, Block, Buffer, Table, Value
+from nsbjax.compiler.teams import turned_copy
 
 Shape = tuple[int, ...]
 Index = tuple[Value, ...]
 """An int64 for each axis. Whoever makes one keeps it within bounds."""
 
-MAX_UNROLLED_AXIS = 32
+MAX_UNROLLED_AXIS = 24
+_MAX_TURNED = 2**22  # A larger table is more likely to be read once, a row in each round.
 _MAX_UNROLLED_SIZE = 256
 
 
@@ -117,12 +119,27 @@ class Stored(Array):
     version: int = 0
 
     def at(self, index: Index) -> Value:
-        position = flat_index(self.builder, self.shape, index)
-        if isinstance(self.memory, Table):
-            return self.builder.lookup(self.memory, position)
-        self.require_current()
-        self.memory.readers.add(self.builder.task)
-        return self.builder.load(self.memory, position, unchanged_since=self.block)
+        builder, memory, shape = self.builder, self.memory, self.shape
+        if isinstance(memory, Buffer):
+            self.require_current()
+            memory.readers.add(builder.sweep)
+        if (axis := self._axis_to_turn(index)) is not None:
+            memory = turned_copy(builder, memory, shape, axis)
+            shape, index = (
+                (*shape[:axis], *shape[axis + 1 :], shape[axis]),
+                (*index[:axis], *index[axis + 1 :], index[axis]),
+            )
+        position = flat_index(builder, shape, index)
+        if isinstance(memory, Table):
+            return builder.lookup(memory, position)
+        return builder.load(memory, position, unchanged_since=self.block)
+
+    def _axis_to_turn(self, index: Index) -> int | None:
+        """The one along which a team reads, if those elements lie apart and never change."""
+        axes = [axis for axis, i in enumerate(index) if i.in_lane]
+        if len(axes) != 1 or self.block is not self.builder.root or self.size > _MAX_TURNED:
+            return None
+        return axes[0] if math.prod(self.shape[axes[0] + 1 :]) > 1 else None
 
     def require_current(self) -> None:
         if isinstance(self.memory, Buffer) and len(self.memory.writers) > self.version:

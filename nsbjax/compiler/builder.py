@@ -6,6 +6,7 @@ SIMD width or on its neighbours, and Kahan sums survive.
 """
 
 import contextlib
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -50,12 +51,16 @@ _COMMUTATIVE = {"add", "mul", "and", "or", "xor"}
 class Builder:
     """Makes values and statements in the current block."""
 
-    def __init__(self) -> None:
+    def __init__(self, team: int = 0) -> None:
         self.root = Block(depth=0, floor=None)
         self._path = [self.root]  # The current block, after those that enclose it.
         self._known: dict[tuple, Value] = {}
         self._spent = 0
-        self.task = 0  # Numbers the pieces of work, of which each has loops of its own.
+        self.sweep = 0  # Numbers the pieces of work, of which each has loops of its own.
+        self._sweeps = itertools.count(1)
+        self.team, self.lane = team, self.parameter(I64)
+        self.lane.in_lane = True
+        self.turned: dict[tuple, Buffer] = {}
 
     @property
     def block(self) -> Block:
@@ -82,10 +87,20 @@ class Builder:
 
     @contextlib.contextmanager
     def glancing(self, at_few: bool) -> Iterator[None]:
-        """Reads of a few elements belong to no task: they are no reason to store an array."""
-        task, self.task = self.task, 0 if at_few else self.task
+        """Reads of a few elements belong to no sweep: they are no reason to store an array."""
+        sweep, self.sweep = self.sweep, 0 if at_few else self.sweep
         yield
-        self.task = task
+        self.sweep = sweep
+
+    def begin_sweep(self) -> None:
+        self.sweep = next(self._sweeps)
+
+    @contextlib.contextmanager
+    def spreading(self) -> Iterator[None]:
+        """For values that are made here while a team's lanes are each at their own element."""
+        block, block.spread = self.block, True
+        yield
+        block.spread = False
 
     def spend(self, values: int) -> None:
         """Count towards the size limit, if possible before doing the work."""
@@ -162,6 +177,26 @@ class Builder:
         )
         return results
 
+    def counted(
+        self,
+        start: Value | int,
+        stop: Value | int,
+        stride: int,
+        step: Callable[[Value, list[Value]], Sequence[Value]],
+        initial: Sequence[Value] = (),
+    ) -> list[Value]:
+        """A loop over a range of indices, in which `step` makes the next values from the last."""
+        first, end = (i if isinstance(i, Value) else self.index(i) for i in (start, stop))
+        if first.is_constant and end.is_constant and first.data >= end.data:
+            return list(initial)
+        _, *results = self.loop(
+            [first, *initial],
+            lambda carried: carried[0] < end,
+            lambda carried: [carried[0] + stride, *step(carried[0], carried[1:])],
+        )
+        self.block.statements[-1].over_array = True  # type: ignore[union-attr]
+        return results
+
     def branch(
         self,
         condition: Value,
@@ -183,6 +218,7 @@ class Builder:
     def nested(self, *, hoist: bool) -> Iterator[Block]:
         """A new block, which runs only if a statement comes to hold it."""
         block = Block(self.block.depth + 1, self.block.floor)
+        block.spread, block.live = self.block.spread, self.block.live
         if not hoist:
             block.floor = block
         self._path.append(block)

@@ -5,30 +5,41 @@ import collections
 from nsbjax.compiler.ir import Block, Branch, Loop, Store, Value
 from nsbjax.compiler.plan import Plan
 
-_FREE = {"constant", "parameter", "rounded", "bitcast"}
+_TRIANGLE_PASSES = 12
+_FREE = {"constant", "parameter", "rounded", "bitcast", "agreed"}
 
 
 def census(plan: Plan) -> collections.Counter[str]:
-    """For one call, by kind, with "uniform" for all that the lanes of a group share.
+    """For one group of lanes, by kind, with "uniform" for all that they share.
 
-    A branch counts as its shorter arm, and a loop of unknown length as one pass.
+    A branch counts as its shorter arm, unless it is a team's last elements. A loop of unknown
+    length counts as one pass, or as a few if it is within a triangle.
     """
+
+    def access(kind: str, index: Value, is_vector: bool) -> str:
+        if index in plan.varying and plan.strides.get(index) != 1:
+            return {"load": "gather", "store": "scatter"}[kind]
+        return kind if is_vector else "uniform"
 
     def count(block: Block) -> collections.Counter[str]:
         total: collections.Counter[str] = collections.Counter()
         for step in plan.orders[block]:
             match step:
+                case Value(op="load" | "lookup"):
+                    total[access("load", step.args[0], step in plan.varying)] += 1
                 case Value() if step.op not in _FREE:
-                    total[step.op if step in plan.varying else "uniform"] += 1
+                    is_vector = step in plan.varying and step not in plan.strides
+                    total[step.op if is_vector else "uniform"] += 1
                 case Store():
-                    total["store" if step.buffer in plan.varying else "uniform"] += 1
+                    is_vector = step.buffer in plan.varying or step.index in plan.varying
+                    total[access("store", step.index, is_vector)] += 1
                 case Branch():
-                    total += min(
-                        (count(arm) for arm, _ in step.arms), key=lambda ops: sum(ops.values())
-                    )
+                    taken = max if step.condition in plan.varying and plan.program.team else min
+                    total += taken((count(arm) for arm, _ in step.arms), key=lambda c: c.total())
                 case Loop():
+                    passes = step.passes or (_TRIANGLE_PASSES if step.over_array else 1)
                     for op, number in (count(step.test) + count(step.body)).items():
-                        total[op] += number * (step.passes or 1)
+                        total[op] += number * passes
         return total
 
     return count(plan.program.body)

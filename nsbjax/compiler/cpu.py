@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import llvmlite.binding as llvm
 
+from nsbjax.compiler.choice import Hardware
 from nsbjax.compiler.loader import host_function, require_fit_host
 from nsbjax.compiler.memory import Layout
 from nsbjax.compiler.plan import Plan
@@ -30,6 +31,8 @@ _FLUSH_ARM = (
 )
 _FLUSH = {"x86_64": _FLUSH_X86, "aarch64": _FLUSH_ARM, "arm64": _FLUSH_ARM}
 
+_CACHE_BYTES = 2**20  # A core's second-level cache, roughly.
+
 RunGroups = Callable[[int, int, int, int], None]
 """From the address of the pointers, the first group, the end, and the number of columns."""
 
@@ -49,6 +52,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def hardware() -> Hardware:
+    """Half a vector may be better where a whole one's state would overflow the cache."""
+    widths = tuple(dict.fromkeys([native_lanes(), 8]))
+    return Hardware(widths, usable_cores(), _CACHE_BYTES, is_simd=True)
+
+
 def cpu_module(plan: Plan, lanes: int, *, pinned: bool, machine: str) -> str:
     """LLVM IR whose entry is a `RunGroups`. It stops early if the byte before its scratch is 1."""
     names = pointer_names(plan.program)
@@ -58,8 +67,9 @@ def cpu_module(plan: Plan, lanes: int, *, pinned: bool, machine: str) -> str:
     )
     flush, restore = _FLUSH[machine]
     pointers = ", ".join(f"ptr {name}" for name in names)
+    layout = Layout(1 if plan.program.team else lanes, lanes, "ptr", stoppable=True, pinned=pinned)
     # Without a frame pointer, LLVM leaves spilled vectors unaligned.
-    return f"""{print_program(plan, Layout(lanes, lanes, "ptr", stoppable=True, pinned=pinned))}
+    return f"""{print_program(plan, layout)}
 attributes #0 = {{ noinline nounwind "frame-pointer"="all" "probe-stack"="inline-asm"
   "prefer-vector-width"="512" }}
 define void @run_groups(ptr %pointers, i64 %first, i64 %end, i32 %columns) {{
@@ -82,6 +92,7 @@ done:
 
 def compile_for_host(plan: Plan, lanes: int) -> RunGroups:
     require_fit_host()
-    text = cpu_module(plan, lanes, pinned=lanes == _register_lanes(), machine=platform.machine())
+    pinned = 8 <= lanes <= (_register_lanes() or 0)
+    text = cpu_module(plan, lanes, pinned=pinned, machine=platform.machine())
     types = ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_int32
     return host_function(text, "run_groups", *types)

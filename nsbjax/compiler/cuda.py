@@ -16,9 +16,8 @@ class CudaKernel:
     Loading at once means that a driver's refusal comes while the caller can still do without us.
     """
 
-    group = WARP
-
     def __init__(self, plan: Plan, ordinal: int) -> None:
+        self.group = 1 if plan.program.team else WARP
         self.scratch_bytes = plan.scratch.size
         self._ptx = to_ptx(plan).encode() + b"\0"
         self._functions: dict[int, Any] = {}

@@ -23,7 +23,7 @@ class Value:
     The operators build new values; a Python number takes the other operand's dtype.
     """
 
-    __slots__ = ("args", "block", "builder", "data", "dtype", "op")
+    __slots__ = ("args", "block", "builder", "data", "dtype", "in_lane", "op")
     __array_ufunc__ = None  # So that `numpy_number * value` comes here.
 
     def __init__(
@@ -32,6 +32,7 @@ class Value:
         self.builder, self.block, self.op = builder, block, op
         self.args: tuple[Value, ...] = args
         self.dtype, self.data = dtype, data
+        self.in_lane: bool = any(arg.in_lane for arg in args)  # Made from a team's lane number.
 
     @property
     def is_constant(self) -> bool:
@@ -147,6 +148,8 @@ class Block:
     statements: list[Statement] = dataclasses.field(default_factory=list)
     guarded: Block | None = None  # For a loop's test: its body.
     lockstep: bool = False  # Whether it does the same to a few elements of an array.
+    spread: bool = False  # Whether the lanes of a team are each at an element of their own.
+    live: int = 0  # If set, the lanes from this one on are past the end of their arrays.
 
 
 @dataclasses.dataclass(eq=False)
@@ -167,7 +170,7 @@ class Buffer:
     """Memory of which each lane has its own, and whose contents last for one run of `scope`.
 
     `owner` is the block that may overwrite it, and `writers` lists who has done so. `readers` has
-    the builder's tasks that read it.
+    the builder's sweeps that read it.
     """
 
     dtype: np.dtype
@@ -202,6 +205,7 @@ class Loop:
     body: Block
     following: list[Value]
     results: list[Value]
+    over_array: bool = False  # Whether it only goes along an axis.
 
     @property
     def passes(self) -> int | None:
@@ -237,5 +241,7 @@ class Program:
     body: Block
     row: Value
     column: Value
+    lane: Value  # Its number within the team.
+    team: int  # How many lanes share a call, or 0 if each has its own.
     inputs: list[Table]
     outputs: list[Buffer]

@@ -8,17 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from nsbjax.compiler.arrays import Index, Shape, is_small
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import Value
+from nsbjax.compiler.teams import Combine, Partial, can_share, reduce_together, share_out
 
 SHORT_AXIS = 4
 """An axis up to this long is written out inside the loops over the others."""
 
 _MAX_WRITTEN_OUT = 8
 _BODY_COST = 100  # A cheaper body takes several elements, whose instructions can overlap.
+_CHAIN_COST = 480  # A costly one is mostly a long chain, such as a hash, which gains even more.
 _RUN = 4  # Within a run every product fuses into the sum; between runs the chain stays short.
 _MAX_RUNS = 256  # A longer axis is summed in pieces, to keep its rounding error small.
-
-Partial = Sequence[Value]
-"""What a reduction has found so far."""
 
 
 def all_indices(builder: Builder, shape: Shape) -> Iterator[Index]:
@@ -50,27 +49,47 @@ def indices_within(builder: Builder, shape: Shape, *positions: Index) -> Iterato
 
 
 def for_each(
-    builder: Builder, shape: Shape, visit: Callable[[list[Index]], None], cost: float
+    builder: Builder,
+    shape: Shape,
+    visit: Callable[[list[Index]], None],
+    cost: float,
+    *,
+    in_order: bool = False,
+    single: bool = False,
 ) -> None:
-    """A loop for each axis, visiting a few indices at a time, of about `cost` instructions each."""
-    together = int(min(_RUN, max(1, _BODY_COST // (cost + 1))))
+    """A loop for each axis, visiting a few indices at a time, of about `cost` instructions each.
+
+    `single` says that a visit makes one value, so that it needs few registers.
+    Unless they must come `in_order`, a team shares out the last axis that is long enough.
+    """
+    is_chain = cost > _BODY_COST / 2 and single
+    together = int(min(_RUN, max(1, (_CHAIN_COST if is_chain else _BODY_COST) // (cost + 1))))
+    shared = [] if in_order else [axis for axis, n in enumerate(shape) if can_share(builder, n)]
+    shared = [axis for axis in shared if shape[axis] >= builder.team] or shared
 
     def nest(outer: Index) -> None:
+        if len(outer) == len(shape):
+            visit([outer])
+            return
         length, innermost = shape[len(outer)], len(outer) + 1 == len(shape)
+        if shared[-1:] == [len(outer)]:
+            share_out(builder, length, lambda i: nest((*outer, i)))
+            return
         stride = together if innermost else 1
 
-        def step(carried: list[Value]) -> list[Value]:
-            indices = [(*outer, carried[0] + offset) for offset in range(stride)]
+        def step(start: Value, _: list[Value]) -> list[Value]:
+            indices = [(*outer, start + offset) for offset in range(stride)]
             builder.block.lockstep = stride > 1
             visit(indices) if innermost else nest(*indices)
-            return [carried[0] + stride]
+            return []
 
         looped = length - length % stride
-        builder.loop([builder.index(0)], lambda carried: carried[0] < looped, step)
+        builder.counted(0, looped, stride, step)
         if looped < length:
             visit([(*outer, builder.index(i)) for i in range(looped, length)])
 
-    nest(()) if shape else visit([()])
+    builder.begin_sweep()
+    nest(())
 
 
 def copies_in_fold(shape: Shape) -> int:
@@ -82,12 +101,18 @@ def fold(
     builder: Builder,
     shape: Shape,
     element: Callable[[Index], Partial],
-    combine: Callable[[Partial, Partial], Partial],
+    combine: Combine,
+    merge: Combine | None = None,
 ) -> Partial:
-    """Combine the elements in row-major order. How they are bracketed depends on `shape` alone."""
+    """Combine the elements in row-major order. How they are bracketed depends on `shape` alone.
+
+    With `merge`, which takes two results in either order, the bracketing does not matter.
+    """
     if is_small(shape):
         return tree_reduce(combine, [element(index) for index in all_indices(builder, shape)])
     length, rest = shape[0], shape[1:]
+    if merge and can_share(builder, max(shape)) and max(shape) >= builder.team:
+        return _fold_together(builder, shape, element, combine, merge)
     run = 1 if math.prod(rest) > SHORT_AXIS else _RUN
     if length > _MAX_RUNS * _RUN:
         run = -(-length // (_MAX_RUNS // _RUN))
@@ -97,18 +122,28 @@ def fold(
             return fold(builder, rest, lambda i: element((start, *i)), combine)
         return fold(builder, (count, *rest), lambda i: element((start + i[0], *i[1:])), combine)
 
-    def step(carried: list[Value]) -> list[Value]:
-        start, *total = carried
-        return [start + run, *combine(total, piece(start, run))]
-
     head = length % run or run
-    initial = [builder.index(head), *piece(builder.index(0), head)]
-    return builder.loop(initial, lambda carried: carried[0] < length, step)[1:]
+    first = piece(builder.index(0), head)
+    return builder.counted(head, length, run, lambda i, sum_: combine(sum_, piece(i, run)), first)
 
 
-def tree_reduce(
-    combine: Callable[[Partial, Partial], Partial], items: Sequence[Partial]
+def _fold_together(
+    builder: Builder,
+    shape: Shape,
+    element: Callable[[Index], Partial],
+    combine: Combine,
+    merge: Combine,
 ) -> Partial:
+    def row(i: Value) -> Partial:
+        return fold(builder, shape[1:], lambda rest: element((i, *rest)), combine, merge)
+
+    if shape[0] >= builder.team > max(shape[1:], default=0):
+        return reduce_together(builder, shape[0], row, combine, merge)
+    first = row(builder.index(0))
+    return builder.counted(1, shape[0], 1, lambda i, total: combine(total, row(i)), first)
+
+
+def tree_reduce(combine: Combine, items: Sequence[Partial]) -> Partial:
     if len(items) <= _RUN:
         return functools.reduce(combine, items)
     half = len(items) // 2

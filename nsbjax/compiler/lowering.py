@@ -25,7 +25,7 @@ _IGNORED = {"sharding", "out_sharding"}
 _IGNORED_IF_NONE = {"accuracy", "out_dtype"}
 
 
-def lower(jaxpr: Any, roles: Sequence[Role]) -> Program:
+def lower(jaxpr: Any, roles: Sequence[Role], team: int) -> Program:
     """The program that evaluates the closed `jaxpr`. Raises `CannotFuseError`."""
     for equation, sites in equations(jaxpr):
         if equation.primitive.name not in RULES:
@@ -33,7 +33,7 @@ def lower(jaxpr: Any, roles: Sequence[Role]) -> Program:
     lessons = Lessons()
     while True:
         try:
-            planner = Planner(Builder(), lessons)
+            planner = Planner(Builder(team), lessons)
             program = _Lowering(jaxpr, planner, lessons.expansions).program(roles)
             if not planner.learn_what_to_store():
                 return program
@@ -69,7 +69,7 @@ class _Lowering:
             assert isinstance(result, Stored)
             result.require_current()
             outputs += result.sources
-        return Program(builder.root, row, column, tables, outputs)
+        return Program(builder.root, row, column, builder.lane, builder.team, tables, outputs)
 
     def _call(self, closed: Any, operands: Sequence[Array]) -> list[Array]:
         jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
@@ -91,7 +91,7 @@ class _Lowering:
         caller = planner.equation
         for equation in jaxpr.eqns:
             planner.equation = id(equation)
-            planner.builder.task += 1
+            planner.builder.begin_sweep()
             try:
                 bind(equation.outvars, self._apply(equation, list(map(read, equation.invars))))
             except (CannotFuseError, StaleReadError):
@@ -102,7 +102,7 @@ class _Lowering:
                         raise refusal(equation, sites, str(error)) from error
                 raise  # It is part of an expansion, whose own equation takes the blame.
         planner.equation = caller
-        planner.builder.task += 1
+        planner.builder.begin_sweep()
         return list(map(read, jaxpr.outvars))
 
     def _apply(self, equation: Any, operands: list[Array]) -> list[Array]:

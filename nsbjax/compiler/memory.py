@@ -2,15 +2,17 @@
 
 Lanes come in groups that run together. A buffer is laid out [group, element, lane], so that a
 group reads an element with one vector load on a CPU, or one coalesced access on a GPU. Of a buffer
-that is the same in all the lanes of a vector, only the first lane's part is used.
+that is the same in all the lanes of a vector, only the first lane's part is used. The lanes of a
+team share their buffers, so that is a group of one.
 """
 
 import dataclasses
 
 import numpy as np
 
-from nsbjax.compiler.instructions import Function, literal, mangled, scalar_type, vector_of
-from nsbjax.compiler.ir import BOOL, I64, Buffer, Table
+from nsbjax.compiler.addresses import Place
+from nsbjax.compiler.instructions import Function, scalar_type, vector_of
+from nsbjax.compiler.ir import BOOL, Buffer, Table
 from nsbjax.compiler.plan import Plan
 
 _BYTE = np.dtype(np.uint8)
@@ -18,7 +20,7 @@ _BYTE = np.dtype(np.uint8)
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """How a target runs lanes: `group` of them together, `lanes` of those in one instruction."""
+    """How a target runs calls: `group` of them together, with `lanes` in one instruction."""
 
     group: int
     lanes: int
@@ -26,13 +28,16 @@ class Layout:
     space: str = ""  # The address space of its constants.
     stoppable: bool = False  # Long loops end when the byte before the scratch is set.
     pinned: bool = False  # A vector is one x86 register, and keeps its place in the schedule.
+    threads: bool = False  # The lanes of a team are threads, which must wait for each other.
 
 
 class Memory:
-    """Prints accesses. Indices are i64, and a vector exactly where `spread` is true."""
+    """Prints accesses. A team's last vector may reach into the padding of scratch and constants."""
 
     def __init__(self, plan: Plan, layout: Layout, function: Function, entry: list[str]) -> None:
         self._layout, self._function, self._varying = layout, function, plan.varying
+        self._own_lane = 0 if plan.program.team else "%lane"
+        self._unpadded = {*plan.program.inputs, *plan.program.outputs}
         self.constants: list[str] = []
         self._bases: dict[Table | Buffer, str] = {
             table: f"%input{i}" for i, table in enumerate(plan.program.inputs)
@@ -47,86 +52,96 @@ class Memory:
         self,
         lines: list[str],
         memory: Table | Buffer,
-        index: str,
-        spread: bool,
+        place: Place,
         lanes: int,
+        live: int,
         kind: str = "load",
     ) -> str:
-        """With one lane of several, the first lane's element stands for all."""
-        emit, layout = self._function.emit, self._layout
-        stored, address = (
-            _stored_type(memory.dtype, lanes),
-            self._address(lines, memory, index, spread),
-        )
-        if spread:
-            name = f"llvm.masked.gather.{mangled(stored)}.v{lanes}p0"
-            arguments = [(f"<{lanes} x ptr>", address), self._all_lanes(), (stored, "poison")]
-            loaded = emit(lines, self._function.call(name, stored, arguments))
+        """With one lane of several, the first lane's element stands for all.
+
+        The lanes from `live` on may be past the array's end, and get anything.
+        """
+        emit, type_ = self._function.emit, _stored_type(memory.dtype, lanes)
+
+        def load(type_: str, address: str) -> str:
+            pointer, alignment = self._layout.pointer, memory.dtype.itemsize
+            return emit(lines, f"{kind} {type_}, {pointer} {address}, align {alignment}")
+
+        addresses = self._addresses(lines, memory, place, lanes, live)
+        if isinstance(addresses, str):
+            loaded = load(type_, addresses)
         else:
-            alignment = memory.dtype.itemsize
-            loaded = emit(lines, f"{kind} {stored}, {layout.pointer} {address}, align {alignment}")
+            loaded, one = "zeroinitializer", _stored_type(memory.dtype, 1)
+            for lane, address in enumerate(addresses):
+                element = f"{one} {load(one, address)}"
+                loaded = emit(lines, f"insertelement {type_} {loaded}, {element}, i32 {lane}")
         if memory.dtype == BOOL:
-            return emit(lines, f"icmp ne {stored} {loaded}, zeroinitializer")
+            return emit(lines, f"icmp ne {type_} {loaded}, zeroinitializer")
         return loaded
 
     def write(
         self,
         lines: list[str],
         buffer: Buffer,
-        index: str,
-        spread: bool,
+        place: Place,
         lanes: int,
+        live: int,
         value: str,
         mask: str | None,
     ) -> None:
         """Lanes outside `mask` write back what they had; no other lane can touch it meanwhile."""
-        emit = self._function.emit
-        type_, stored = (
-            vector_of(scalar_type(buffer.dtype), lanes),
-            _stored_type(buffer.dtype, lanes),
-        )
+        emit, stored = self._function.emit, _stored_type(buffer.dtype, lanes)
+        type_ = vector_of(scalar_type(buffer.dtype), lanes)
+
+        def store(type_: str, value: str, address: str) -> None:
+            pointer, alignment = self._layout.pointer, buffer.dtype.itemsize
+            lines.append(f"  store {type_} {value}, {pointer} {address}, align {alignment}")
+
         if mask:
             # Volatile, or LLVM makes a masked store of this, which on AMD's processors is slow.
-            old = self.read(lines, buffer, index, spread, lanes, "load volatile")
+            old = self.read(lines, buffer, place, lanes, live, "load volatile")
             value = emit(lines, f"select <{lanes} x i1> {mask}, {type_} {value}, {type_} {old}")
         if buffer.dtype == BOOL:
             value = emit(lines, f"zext {type_} {value} to {stored}")
-        address = self._address(lines, buffer, index, spread)
-        if spread:
-            name = f"llvm.masked.scatter.{mangled(stored)}.v{lanes}p0"
-            arguments = [(stored, value), (f"<{lanes} x ptr>", address), self._all_lanes()]
-            lines.append("  " + self._function.call(name, "void", arguments))
-        else:
-            pointer, alignment = self._layout.pointer, buffer.dtype.itemsize
-            lines.append(f"  store {stored} {value}, {pointer} {address}, align {alignment}")
+        addresses = self._addresses(lines, buffer, place, lanes, live)
+        if isinstance(addresses, str):
+            store(stored, value, addresses)
+            return
+        for lane, address in enumerate(addresses):
+            element = emit(lines, f"extractelement {stored} {value}, i32 {lane}")
+            store(_stored_type(buffer.dtype, 1), element, address)
 
-    def _all_lanes(self) -> tuple[str, str]:
-        return f"<{self._layout.lanes} x i1>", literal(True, BOOL, self._layout.lanes)
+    def _addresses(
+        self, lines: list[str], memory: Table | Buffer, place: Place, lanes: int, live: int
+    ) -> str | list[str]:
+        """One for a whole vector, or one for each lane. Those beat most processors' gathers."""
+        emit, (indices, adjacent) = self._function.emit, place
+        if adjacent and live < lanes and memory in self._unpadded:
+            indices = [emit(lines, f"add i64 {indices[0]}, {lane}") for lane in range(lanes)]
+        if isinstance(memory, Table) and memory not in self._bases:
+            self._embed(memory)
+
+        def address(lane: int, index: str) -> str:
+            if isinstance(memory, Buffer):
+                index = emit(lines, f"mul i64 {index}, {self._layout.group}")
+                own = lane if memory in self._varying else 0
+                index = emit(lines, f"add i64 {index}, {own}")
+            return self._step(lines, self._bases[memory], memory.dtype, index)
+
+        found = [address(*pair) for pair in enumerate(indices[:live])]
+        return found[0] if len(indices) == 1 else found
 
     def _place(self, entry: list[str], buffer: Buffer, start: str) -> None:
-        self._bases[buffer] = self._step(entry, start, buffer.dtype, "%lane")
+        self._bases[buffer] = self._step(entry, start, buffer.dtype, self._own_lane)
 
-    def _step(
-        self, lines: list[str], base: str, dtype: np.dtype, index: str | int, lanes: int = 1
-    ) -> str:
-        pointer, offset = self._layout.pointer, vector_of("i64", lanes)
-        step = f"getelementptr {_stored_type(dtype, 1)}, {pointer} {base}, {offset} {index}"
+    def _step(self, lines: list[str], base: str, dtype: np.dtype, index: str | int) -> str:
+        step = f"getelementptr {_stored_type(dtype, 1)}, {self._layout.pointer} {base}, i64 {index}"
         return self._function.emit(lines, step)
-
-    def _address(self, lines: list[str], memory: Table | Buffer, index: str, spread: bool) -> str:
-        emit, lanes = self._function.emit, self._layout.lanes if spread else 1
-        if isinstance(memory, Buffer):
-            type_ = vector_of("i64", lanes)
-            index = emit(lines, f"mul {type_} {index}, {literal(self._layout.group, I64, lanes)}")
-            if spread and memory in self._varying:
-                index = emit(lines, f"add {type_} {index}, {counting('i64', lanes)}")
-        elif memory not in self._bases:
-            self._embed(memory)
-        return self._step(lines, self._bases[memory], memory.dtype, index, lanes)
 
     def _embed(self, table: Table) -> None:
         assert table.contents is not None
         name, raw = f"@constant{len(self.constants)}", table.contents.tobytes()
+        raw += bytes(self._layout.lanes * table.dtype.itemsize)
         text = "\\" + raw.hex("\\")
         self.constants.append(
             f'{name} = private {self._layout.space} constant [{len(raw)} x i8] c"{text}", align 8'

@@ -3,7 +3,7 @@
 import math
 
 from nsbjax.compiler.analysis import statements
-from nsbjax.compiler.arrays import Array, Index, Unrolled, cost_of, flat_index
+from nsbjax.compiler.arrays import Array, Index, Stored, Unrolled, cost_of, flat_index
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import I64, Load
 from nsbjax.compiler.loops import for_each, indices_within, long_shape
@@ -56,7 +56,7 @@ def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:
     homes = {home.buffer: new.shape for home, new in group.items()}
     if not array.sources & homes.keys():
         return False
-    with builder.nested(hoist=False) as rehearsal:
+    with builder.nested(hoist=False) as rehearsal, builder.glancing(at_few=True):
         position = tuple(builder.parameter(I64) for _ in long_shape(array.shape))
         for index in indices_within(builder, array.shape, position):
             array.at(index)
@@ -67,3 +67,20 @@ def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:
         }
     loads = [s for s, _ in statements(rehearsal) if isinstance(s, Load) and s.buffer in homes]
     return any((load.buffer, *load.result.args) not in own for load in loads)
+
+
+def home_for(planner: Planner, array: Array) -> StoredDraft:
+    """As `Planner.claim`, but a formula takes the place of a buffer that it merely updates."""
+    builder = planner.builder
+    for old in _stored_operands(array):
+        if (old.shape, old.dtype) == (array.shape, array.dtype) and planner.may_overwrite(old):
+            home = StoredDraft(old, planner.equation)
+            if not _reads_elsewhere(builder, array, {home: array}):
+                _write_together(builder, {home: array})
+                return planner.claim(home.finished())
+    return planner.claim(array)
+
+
+def _stored_operands(array: Array) -> list[Stored]:
+    """Of a sum's first term, as in `old + change`."""
+    return [x for x in getattr(array, "operands", ())[:1] if isinstance(x, Stored)]

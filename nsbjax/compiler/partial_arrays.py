@@ -38,8 +38,8 @@ class Draft(abc.ABC):
     @abc.abstractmethod
     def finished(self) -> Array: ...
 
-    def along(self, source: Array, visit: Callable[[Index], None]) -> None:
-        """Visit each index of `source`, in order to write something."""
+    def along(self, source: Array, visit: Callable[[Index], None], in_order: bool = True) -> None:
+        """Visit each index of `source`, to write something. Two visits may write the same place."""
         builder, shape = self.builder, source.shape
 
         def visit_short_axes(positions: list[Index]) -> None:
@@ -51,10 +51,17 @@ class Draft(abc.ABC):
                 visit(index)
         else:
             visits = source.size / math.prod(long_shape(shape))
-            for_each(builder, long_shape(shape), visit_short_axes, source.cost * visits)
+            for_each(
+                builder,
+                long_shape(shape),
+                visit_short_axes,
+                source.cost * visits,
+                in_order=in_order,
+                single=visits == 1,
+            )
 
     def paste(self, source: Array, place: Callable[[Index], Index] = lambda index: index) -> None:
-        self.along(source, lambda index: self.put(place(index), source.at(index)))
+        self.along(source, lambda index: self.put(place(index), source.at(index)), in_order=False)
 
 
 class UnrolledDraft(Draft):

@@ -1,33 +1,55 @@
-"""A program with what every target needs to know about it."""
+"""The compiler's passes in order, and their result: a program with what a target needs to know."""
 
-from typing import NamedTuple
+import dataclasses
+import enum
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from nsbjax.compiler import analysis
-from nsbjax.compiler.ir import Program
+from nsbjax.compiler.ir import Program, Value
+from nsbjax.compiler.lowering import Role, lower
 from nsbjax.compiler.schedule import Schedule, schedule
 from nsbjax.compiler.scratch import Scratch, lay_out
 
 
+class Mapping(enum.Enum):
+    """What the lanes of a vector, or the threads of a warp, are. All give a call the same bits."""
+
+    COLUMNS = "lanes are columns of one row"
+    ROWS = "lanes are rows of one column"
+    PAIRS = "lanes are any calls"
+    TEAM = "lanes share one call"
+
+
 class Plan(NamedTuple):
     program: Program
+    mapping: Mapping
     needed: analysis.Graph
     varying: set[analysis.Node]
+    strides: dict[Value, int]
     orders: Schedule
     scratch: Scratch
 
-    @classmethod
-    def of(cls, program: Program) -> "Plan":
-        needed = analysis.dependencies(program)
-        varying = analysis.varying(needed, [program.column, *program.outputs])
-        varying |= analysis.masks(needed, varying)
-        orders = schedule(program, needed, varying)
-        return cls(program, needed, varying, orders, lay_out(program, orders))
+    def mapped(self, mapping: Mapping) -> "Plan":
+        """A plan for `COLUMNS`, in another mapping that gives each lane a call."""
+        program = self.program
+        if mapping is Mapping.ROWS:
+            program = dataclasses.replace(program, row=program.column, column=program.row)
+        origins = [program.column, *([program.row] if mapping is Mapping.PAIRS else [])]
+        varying = analysis.between_calls(self.needed, [*origins, *program.outputs])
+        return self._replace(program=program, mapping=mapping, varying=varying)
 
-    def with_paired_rows(self) -> "Plan":
-        """For arguments that have a row for each column, so that a group can span rows."""
-        rows = analysis.varying(self.needed, [self.program.row])
-        return self._replace(varying=self.varying | rows)
 
-    @property
-    def has_paired_rows(self) -> bool:
-        return self.program.row in self.varying
+def planned(jaxpr: Any, roles: Sequence[Role], team: int = 0) -> Plan:
+    """With a `team` of so many lanes for each call, or else with a lane for each column."""
+    program = lower(jaxpr, roles, team)
+    needed = analysis.dependencies(program)
+    if team:
+        mapping, varying = Mapping.TEAM, analysis.within_team(needed, program.lane)
+    else:
+        mapping = Mapping.COLUMNS
+        varying = analysis.between_calls(needed, [program.column, *program.outputs])
+    strides = analysis.strides(varying, program.lane)
+    orders = schedule(program, needed, varying)
+    scratch = lay_out(program, orders)
+    return Plan(program, mapping, needed, varying, strides, orders, scratch)

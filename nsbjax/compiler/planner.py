@@ -64,7 +64,8 @@ class Planner:
         self.equation: Any = None
         self._lessons = lessons
         self._copies: dict[Array, Stored] = {}
-        self._shared: dict[int, Any] = {}  # The buffers that `shared` has filled, by task.
+        self._shares = 0  # Numbers the calls of `shared`, which are the same in every attempt.
+        self._shared: dict[int, tuple[Any, int]] = {}  # The buffer and the sweep that filled it.
 
     def constant(self, value: Any) -> Array:
         if isinstance(value, jax.core.Tracer):
@@ -128,23 +129,33 @@ class Planner:
         if not isinstance(operand, ElementFormula):
             return operand
         uses = size * reads / max(operand.size, 1)
-        if uses > 1 or reads > 1:
+        if uses > 1:
             operand = operand.rounded()
+        elif reads > 1 and operand.product and not self._is_hoisted(operand):
+            return self._with_cheap_factors(operand)
         # Along a short axis, the reads of an element-wise consumer share one evaluation.
         repeated = uses > SHORT_AXIS or (uses > 1 and reads > 1 and operand.cost > _CHEAP)
         limit = _MAX_FOLDED_COST if reads > 1 else _MAX_FORMULA_COST
         bulky = uses >= 1 and operand.cost > limit and not operand.product
-        invariant = self.builder.outermost([operand.block]) is not self.builder.block
-        hoisted = invariant and operand.size <= _MAX_SPECULATIVE_SIZE
-        return (
-            self.stored(operand)
-            if operand.cost >= 1 and (repeated or bulky or hoisted)
-            else operand
-        )
+        worthwhile = repeated or bulky or self._is_hoisted(operand)
+        return self.stored(operand) if operand.cost >= 1 and worthwhile else operand
+
+    def _is_hoisted(self, array: Array) -> bool:
+        invariant = self.builder.outermost([array.block]) is not self.builder.block
+        return invariant and array.size <= _MAX_SPECULATIVE_SIZE
+
+    def _with_cheap_factors(self, array: Array) -> Array:
+        """A product that a sum will absorb, so it is its factors that are stored if need be."""
+        if not isinstance(array, ElementFormula) or array.cost <= _MAX_FOLDED_COST:
+            return array
+        if array.own_cost != VIEW and not array.product:
+            return self.stored(array)
+        factors = list(map(self._with_cheap_factors, array.operands))
+        return dataclasses.replace(array, operands=factors, _known={})
 
     def shared(self, array: Array) -> Array:
         """`array`, in a form that suits several consumers."""
-        self.builder.task += 1
+        self._shares += 1
         if not isinstance(array, ElementFormula):
             return array
         cheap = _MAX_FOLDED_COST if array.dtype == BOOL else _CHEAP  # Booleans are slow to store.
@@ -152,11 +163,11 @@ class Planner:
         if worthwhile is None:
             store = array.cost > cheap and array.size <= _MAX_SPECULATIVE_SIZE
         else:
-            store = self.builder.task in worthwhile
+            store = self._shares in worthwhile
         if not store:
             return array.rounded()
         stored = self.stored(array)
-        self._shared[self.builder.task] = stored.memory
+        self._shared[self._shares] = stored.memory, self.builder.sweep
         return stored
 
     def learn_what_to_store(self) -> bool:
@@ -167,11 +178,13 @@ class Planner:
         if self._lessons.worth_storing is not None:
             return False
         joins: dict[int, int] = {}
-        for task, buffer in reversed(self._shared.items()):
+        self._lessons.worth_storing = set()
+        for share, (buffer, sweep) in reversed(self._shared.items()):
             loops = {joins.get(reader, reader) for reader in buffer.readers if reader}
             if len(loops) == 1 and len(buffer.writers) == 1:
-                joins[task] = loops.pop()
-        self._lessons.worth_storing = self._shared.keys() - joins.keys()
+                joins[sweep] = loops.pop()
+            else:
+                self._lessons.worth_storing.add(share)
         return bool(joins)
 
     def indexable(self, array: Array) -> Array:
@@ -223,12 +236,15 @@ class Planner:
 
     def claim(self, array: Array) -> StoredDraft:
         """The same contents, in a buffer that the caller may overwrite."""
-        if not self.owns(array) or self.equation in self._lessons.must_copy:
+        if not self.may_overwrite(array):
             array = self.copy(array)
         assert isinstance(array, Stored)
         array.require_current()
         # Marked as overwritten at once, in case the update reads the array that it changes.
         return StoredDraft(StoredDraft(array, self.equation).finished(), self.equation)
+
+    def may_overwrite(self, array: Array) -> bool:
+        return self.owns(array) and self.equation not in self._lessons.must_copy
 
     def owns(self, array: Array) -> bool:
         memory = array.memory if isinstance(array, Stored) else None

@@ -5,13 +5,18 @@ disagree at a branch or a loop, all take part under a mask. On a GPU each lane i
 everything is a scalar and the hardware does the masking.
 """
 
-from typing import NamedTuple
+import itertools
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+from nsbjax.compiler.addresses import Addresses, Place
+from nsbjax.compiler.analysis import blocks_of
 from nsbjax.compiler.instructions import Function, literal, scalar_type, vector_of
-from nsbjax.compiler.ir import BOOL, I64, Block, Branch, Loop, Program, Store, Value
+from nsbjax.compiler.ir import BOOL, Block, Branch, Loop, Program, Store, Value
 from nsbjax.compiler.memory import Layout, Memory, counting
-from nsbjax.compiler.plan import Plan
-from nsbjax.compiler.schedule import Schedule
+from nsbjax.compiler.plan import Mapping, Plan
+from nsbjax.compiler.schedule import Schedule, Step
 
 _FOLDED_INTO_USERS = {"neg", "load", "rounded", "bitcast", "shift_left", "shift_right"}
 _MAX_UNSTOPPABLE = 256
@@ -31,7 +36,14 @@ def print_program(plan: Plan, layout: Layout) -> str:
 
 def _is_brief(loop: Loop, orders: Schedule) -> bool:
     inner = any(isinstance(step, Loop) for step in orders[loop.body])
-    return not inner and loop.passes is not None and loop.passes <= _MAX_UNSTOPPABLE
+    return not inner and (loop.over_array or (loop.passes or math.inf) <= _MAX_UNSTOPPABLE)
+
+
+def _writing(step: Step) -> Any:
+    """Equal for steps between which the threads of a team need not meet. False if it only reads."""
+    if isinstance(step, Loop | Branch):
+        return any(inner.spread for inner in blocks_of(step)) and step
+    return isinstance(step, Store)
 
 
 class _Mask(NamedTuple):
@@ -52,13 +64,17 @@ class _Printer:
         self._labels: dict[Block, str] = {program.body: "entry"}  # Where each has got to.
         self._names: dict[Value, str] = {}
         self._splats: dict[Value, str] = {}
+        self._addresses = Addresses(plan, layout.lanes, self._function, self._lines, self._operand)
+        self._strides = self._addresses.strides
         self._memory = Memory(plan, layout, self._function, self._lines[program.body])
-        self._locate(plan.has_paired_rows)
+        self._locate(plan.mapping)
 
     def module(self) -> str:
         program, pointer = self._program, self._layout.pointer
         self._statements(program.body, mask=None)
-        pointers = ", ".join(f"{pointer} noalias {name}" for name in pointer_names(program))
+        # Other threads write a team's memory, which `noalias` would deny.
+        own = "" if program.team and self._layout.threads else "noalias"
+        pointers = ", ".join(f"{pointer} {own} {name}" for name in pointer_names(program))
         return "\n".join([
             *self._memory.constants,
             *sorted(self._function.declarations),
@@ -69,14 +85,15 @@ class _Printer:
             "}",
         ])  # fmt: skip
 
-    def _locate(self, paired: bool) -> None:
-        lines, size, lanes = self._lines[self._program.body], self._layout.group, self._layout.lanes
+    def _locate(self, mapping: Mapping) -> None:
+        lines, size, team = self._lines[self._program.body], self._layout.group, self._program.team
+        lanes = 1 if team else self._layout.lanes
         lines += [
             "  %last = sub i32 %columns, 1",
             f"  %full_groups = udiv i32 %last, {size}",
             "  %groups_in_row = add i32 %full_groups, 1",
             "  %group32 = trunc i64 %group to i32",
-            "  %lane32 = trunc i64 %lane to i32",
+            f"  %lane32 = trunc i64 {0 if team else '%lane'} to i32",
             "  %row = udiv i32 %group32, %groups_in_row",
             "  %in_row = urem i32 %group32, %groups_in_row",
             f"  %group_start = mul i32 %in_row, {size}",
@@ -87,13 +104,15 @@ class _Printer:
         lines += [
             f"  %wanted = add {type_} {start}, {counting('i32', lanes)}",
             f"  %exists = icmp ule {type_} %wanted, {last}",
-            f"  %column = select {self._mask_type} %exists, {type_} %wanted, {type_} {last}",
+            f"  %column = select {vector_of('i1', lanes)} %exists, {type_} %wanted, {type_} {last}",
         ]
         lines += [
             "  %row64 = zext i32 %row to i64",
             f"  %column64 = zext {type_} %column to {vector_of('i64', lanes)}",
         ]
-        row = "%column64" if paired else "%row64"
+        row = "%column64" if mapping is Mapping.PAIRS else "%row64"
+        width = self._layout.lanes
+        self._names[self._program.lane] = counting("i64", width) if width > 1 else "%lane"
         self._names |= {self._program.row: row, self._program.column: "%column64"}
 
     # Values
@@ -114,38 +133,71 @@ class _Printer:
             self._splats[value] = self._function.splat(lines, type_, self._names[value], lanes)
         return self._splats[value]
 
-    def _address(self, index: Value) -> tuple[str, bool]:
-        return self._operand(index, self._lanes(index)), index in self._varying
+    def _between_lanes(self, lines: list[str], value: Value) -> str:
+        source, function = value.args[0], self._function
+        lanes, type_ = self._lanes(source), self._type(source)
+        name = self._operand(source, lanes)
+        if value.op == "agreed":
+            return (
+                function.emit(lines, f"extractelement {type_} {name}, i32 0") if lanes > 1 else name
+            )
+        distance = int(value.args[1].data)
+        if self._layout.threads:
+            words = [("i32", word) for word in ("-1", name, str(distance), "31")]
+            return function.emit(lines, function.call("llvm.nvvm.shfl.sync.bfly.i32", "i32", words))
+        partners = ", ".join(f"i32 {lane ^ distance}" for lane in range(lanes))
+        shuffle = f"shufflevector {type_} {name}, {type_} poison, <{lanes} x i32> <{partners}>"
+        return function.emit(lines, shuffle) if lanes > 1 else name
 
     def _compute(self, lines: list[str], value: Value) -> str:
         lanes = self._lanes(value)
-        if value.op == "load":
-            return self._memory.read(lines, value.data, *self._address(*value.args), lanes)
+        if value.op in ("load", "lookup"):
+            live = value.block.live or lanes
+            return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)
+        if value.op in ("exchange", "agreed"):
+            return self._between_lanes(lines, value)
+        if value in self._strides:
+            return self._addresses.strided(lines, value)
         operands = [self._operand(arg, lanes) for arg in value.args]
-        if value.op == "lookup":
-            return self._lookup(lines, value, operands, lanes)
         return self._function.operation(lines, value, operands, lanes)
 
-    def _lookup(self, lines: list[str], value: Value, operands: list[str], lanes: int) -> str:
-        emit, wide = self._function.emit, vector_of("i64", lanes)
-        index, *selectors = operands
-        for selector in selectors:
-            start = emit(lines, f"mul {wide} {selector}, {literal(value.data.size, I64, lanes)}")
-            index = emit(lines, f"add {wide} {start}, {index}")
-        return self._memory.read(lines, value.data, index, lanes > 1, lanes)
+    def _place_of(self, lines: list[str], read: Value) -> Place:
+        """An argument that has a selector holds a table for each row or column."""
+        (indices, adjacent), emit = self._addresses.of(read.args[0]), self._function.emit
+        for selector in read.args[1:]:
+            tables = self._addresses.of(selector).indices
+            starts = [emit(lines, f"mul i64 {table}, {read.data.size}") for table in tables]
+            pairs = zip(starts * (len(indices) // len(starts) or 1), itertools.cycle(indices))
+            indices = [emit(lines, f"add i64 {start}, {index}") for start, index in pairs]
+        return Place(indices, adjacent)
 
     # Statements
 
     def _statements(self, block: Block, mask: _Mask | None) -> None:
-        for step in self._orders[block]:
+        meets = self._program.team and self._layout.threads and not block.spread
+        for kind, steps in itertools.groupby(self._orders[block], _writing):
+            self._meet(block, meets and kind)
+            self._steps(block, steps, mask)
+            self._meet(block, meets and kind)
+
+    def _meet(self, block: Block, needed: Any) -> None:
+        """No thread of a team may write what another has yet to read, or read ahead of a write."""
+        if needed:
+            barrier = self._function.call("llvm.nvvm.bar.warp.sync", "void", [("i32", "-1")])
+            self._lines[block].append(f"  {barrier}")
+
+    def _steps(self, block: Block, steps: Iterable[Step], mask: _Mask | None) -> None:
+        for step in steps:
             match step:
                 case Value(op="constant" | "parameter"):
                     pass
                 case Value():
                     self._names[step] = self._compute(self._lines[block], step)
                     self._pin(self._lines[block], step)
+                    if step.op in ("load", "lookup") and step.dtype.itemsize >= 4:
+                        self._operand(step, self._layout.lanes)  # Here it is one instruction.
                 case Store():
-                    self._store(self._lines[block], step, mask)
+                    self._store(block, step, mask)
                 case Loop():
                     self._loop(block, step, mask)
                 case Branch() if step.condition in self._varying:
@@ -155,21 +207,24 @@ class _Printer:
 
     def _pin(self, lines: list[str], value: Value) -> None:
         """LLVM would move a value down to its first use, and undo the schedule."""
-        in_one_register = value in self._varying and value.dtype.itemsize == 4
+        in_one_register = (
+            value in self._varying and value.dtype.itemsize == 4 and value not in self._strides
+        )
         if self._layout.pinned and in_one_register and value.op not in _FOLDED_INTO_USERS:
             lines.append(
                 f'  call void asm sideeffect "", "v"({self._type(value)} {self._names[value]})'
             )
 
-    def _store(self, lines: list[str], store: Store, mask: _Mask | None) -> None:
+    def _store(self, block: Block, store: Store, mask: _Mask | None) -> None:
         buffer = store.buffer
-        lanes = self._layout.lanes if buffer in self._varying else 1
+        lanes = self._layout.lanes if buffer in self._varying else self._lanes(store.index)
         outlives_mask = mask and buffer.scope.depth < mask.block.depth
         value, guard = (
             self._operand(store.value, lanes),
             mask.name if mask and outlives_mask else None,
         )
-        self._memory.write(lines, buffer, *self._address(store.index), lanes, value, guard)
+        place, live = self._addresses.of(store.index), block.live or lanes
+        self._memory.write(self._lines[block], buffer, place, lanes, live, value, guard)
 
     def _begin(self, block: Block) -> str:
         label = self._labels[block] = self._function.fresh("block")

@@ -25,7 +25,8 @@ def lay_out(program: Program, orders: Schedule) -> Scratch:
             busy_until = slots.setdefault((buffer.dtype.itemsize, buffer.size), {})
             offset = next((offset for offset, end in busy_until.items() if end < first), None)
             if offset is None:
-                offset, size = size, size + -(-buffer.size * buffer.dtype.itemsize // 8) * 8
+                padded, unit = buffer.size + program.team, 64 if program.team else 8
+                offset, size = size, size + -(-padded * buffer.dtype.itemsize // unit) * unit
             offsets[buffer], busy_until[offset] = offset, last
     return Scratch(offsets, size)
 

@@ -22,9 +22,10 @@ class CpuKernel:
     scratch_bytes = 0  # It needs none from XLA: each thread has its own.
 
     def __init__(self, plan: Plan, lanes: int | None = None) -> None:
-        self.group = lanes or cpu.native_lanes()
+        lanes = plan.program.team or lanes or cpu.native_lanes()
+        self.group = 1 if plan.program.team else lanes
         self._scratch = plan.scratch.size * self.group
-        self._run_groups = cpu.compile_for_host(plan, self.group)
+        self._run_groups = cpu.compile_for_host(plan, lanes)
 
     def bind(self, arrays: Sequence[np.ndarray]) -> tuple[Callable[..., None], np.ndarray]:
         """`run(first, end, columns)` on these inputs and outputs, and a flag that stops it."""
@@ -67,9 +68,9 @@ class DeferredCpuKernel:
 
     scratch_bytes = CpuKernel.scratch_bytes
 
-    def __init__(self, plan: Plan) -> None:
-        self.group = cpu.native_lanes()
-        self._compiled = functools.cache(lambda: CpuKernel(plan))
+    def __init__(self, plan: Plan, lanes: int) -> None:
+        self.group = 1 if plan.program.team else lanes
+        self._compiled = functools.cache(lambda: CpuKernel(plan, lanes))
 
     def launch(self, context: Any, buffers: Sequence[Any], groups: int, columns: int) -> None:
         self._compiled().launch(context, buffers, groups, columns)

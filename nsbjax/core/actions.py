@@ -16,7 +16,7 @@ from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, finite, is_traced
 from nsbjax.core.settings import Scalar, Settings, as_array, setting, values_of
 from nsbjax.core.sweeps import at_each_point
 from nsbjax.core.tracing import steppable
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.vectors import dot, largest, squared_norm
 
 # Feasibility allows for this much rounding, relative to the size of the set.
 _TOLERANCE = 1e-5
@@ -102,7 +102,8 @@ class Arms(ActionSet):
 
     def row(self, index: jax.Array) -> jax.Array:
         """The action of one arm, [d]."""
-        return jnp.asarray(self.features)[index]
+        row = jnp.asarray(self.features).at[index].get(wrap_negative_indices=False)
+        return jax.lax.optimization_barrier(row)  # Or each use would gather it again.
 
     def scores(self, theta: jax.Array) -> jax.Array:
         """xᵀθ for each row x, [K]."""
@@ -140,23 +141,25 @@ class Arms(ActionSet):
         """
         chex.assert_shape(scores, (self.count,))
         scores, arms = self.on_offer(jnp.asarray(scores), -jnp.inf), len(scores)
-        best = scores.max()
+        best = largest(scores := scores.astype(jnp.result_type(scores, 1.0)))
         # XLA may compute the scores again for each use, and round them differently, so that none
         # equals `best`. Hence one sum tells both whether a single arm leads and which it is.
-        tied = self.on_offer(scores == best, False)
+        tied = self.on_offer(~(scores < best), False)  # A NaN ties with the leader.
         leader = jnp.sum(jnp.where(tied, np.arange(arms, 2 * arms), 0), dtype=jnp.int32) - arms
 
-        def any_of_the_tied() -> jax.Array:
-            counts = jnp.cumsum(tied, dtype=jnp.int32)
+        def any_of_the_tied() -> chosen_rows.Chosen:
+            counts = jnp.cumsum(self.on_offer(scores == best, False), dtype=jnp.int32)
             rank = (jax.random.uniform(key, (), jnp.float32) * counts[-1]).astype(jnp.int32)
             marked = jnp.where(counts > rank, jnp.inf, jnp.minimum(scores, _HUGE))
-            return jnp.argmax(marked).astype(jnp.int32)
+            return chosen_rows.Chosen(jnp.argmax(marked).astype(jnp.int32), jnp.isnan(scores).any())
 
         # The fused engine skips the draw unless some seed needs it.
-        alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED)
-        index = jax.lax.cond(alone, lambda: leader, any_of_the_tied)
-        x = jnp.where(jnp.isnan(best), jnp.nan, self.row(index))
-        chosen_rows.note(x, self._table, chosen_rows.Chosen(index, jnp.isnan(best)))
+        alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & ~jnp.isnan(best)
+        chosen = jax.lax.cond(
+            alone, lambda: chosen_rows.Chosen(leader, jnp.bool(False)), any_of_the_tied
+        )
+        x = jnp.where(chosen.spoilt, jnp.nan, self.row(chosen.row))
+        chosen_rows.note(x, self._table, chosen)
         return x
 
     def contains(self, x: jax.Array) -> jax.Array:

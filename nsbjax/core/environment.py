@@ -55,6 +55,10 @@ class Environment(Settings):
         """
         return world
 
+    def _resumed(self, world: Any) -> Any:
+        """A stopped run's world, without what it has kept of that run's own settings."""
+        return world
+
 
 def reacts(env: Any) -> bool:
     """Whether its world depends on what the learner plays."""

@@ -6,12 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 _SHORT = 8
 
 
 def dot(a: Any, b: Any) -> jax.Array:
     """Σ a·b over the last axis, with broadcasting over the others."""
+    if (jnp.ndim(a), jnp.ndim(b)) == (2, 1) and min(jnp.shape(a)) > _SHORT and len(b) > 1:
+        return jnp.matmul(a, b, precision="highest")
     products = jnp.multiply(a, b)
     if products.shape[-1] > _SHORT:
         return products.sum(axis=-1)
@@ -28,3 +31,13 @@ def inner_products(a: jax.Array, b: jax.Array) -> jax.Array:
 
 def squared_norm(x: Any) -> jax.Array:
     return dot(x, x)
+
+
+@jax.custom_jvp
+def largest(values: jax.Array) -> jax.Array:
+    """Of a vector, in half the operations of `max`. If one is NaN, it may be any of them."""
+    lowest = np.array(-np.inf, values.dtype)
+    return jax.lax.reduce(values, lowest, lambda a, b: jax.lax.select(a > b, a, b), [0])
+
+
+largest.defjvp(lambda values, steps: jax.jvp(jnp.max, values, steps))

@@ -184,4 +184,4 @@ class _Rejection(Agenda):
         first = _Tally(state, jnp.int32(0), Kahan.of(jnp.zeros(3))), Health.start(jnp.bool(True))
         (last, health), _ = jax.lax.scan(step, first, jnp.arange(self.length or 0, dtype=jnp.int32))
         kept = {"matches": last.matches, "powers": last.powers.total}
-        return Outcome(jnp.zeros(0), health.at_the_end(last.state), kept)
+        return Outcome(jnp.zeros(0), health.searched(last.state), kept)

@@ -6,24 +6,27 @@ positive definiteness, and with Kahan sums it keeps learning after 1e7 rounds in
 """
 
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core.primitives import cholesky_p
 
-from nsbjax.core.vectors import dot
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.trees import change_if
 
 _MAX_UNROLLED_DIM = 15  # Unrolled steps are faster, but their code grows with d.
 _MAX_OWN_DIM = 10  # Above it, JAX's solves are faster: both engines work on them a tile at a time.
-_MOST_PANELS = 8
+_MAX_HELD_DIM = 7  # A larger factor would not stay in registers, so it is updated in place.
+_STRIP = 8
+_LEAST_IN_MEMORY = 33  # A kernel keeps a shorter vector in registers, which it cannot index.
 _ROUNDINGS = 4  # By about so many of its last places, a diagonal moment is uncertain.
 
 
-def _each_row(step: Callable, carry: Any, count: int, rows: Any, dim: int = 0) -> tuple[Any, Any]:
-    unrolled = max(dim, count) <= _MAX_UNROLLED_DIM
+def _each_row(step: Callable, carry: Any, count: int, rows: Any) -> tuple[Any, Any]:
+    unrolled = count <= _MAX_UNROLLED_DIM
     return jax.lax.scan(step, carry, (jnp.arange(count), rows), unroll=unrolled)
 
 
@@ -64,33 +67,35 @@ class Ridge(NamedTuple):
 
         if dim <= _MAX_OWN_DIM:
             return eliminated()
-        root = jax.lax.linalg.cholesky(system[:, :dim], symmetrize_input=False)
-        scales = 1 / jnp.diagonal(root)
-        z = jax.lax.linalg.triangular_solve(root, system[:, dim], left_side=True, lower=True)
-        last = jnp.arange(dim + 1) == dim
-        rows = jnp.where(last, z[:, None], jnp.pad(root.T, ((0, 0), (0, 1)))) * scales[:, None]
-        quick = cls(jnp.diagonal(root) ** 2, rows)
+        # The primitive itself, which does not spend time on clearing the other triangle.
+        root = cholesky_p.bind(system[:, :dim])
+        diagonal = jnp.diagonal(root)
+        z = jax.lax.linalg.triangular_solve(root, moments[:, dim], left_side=True, lower=True)
+        quick = cls(diagonal**2, jnp.column_stack([root.T * (1 / diagonal)[:, None], z / diagonal]))
         return change_if(~jnp.all(quick.pivots >= penalties / 2), lambda _: eliminated(), quick)
 
-    def whiten(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """For each row x of `features` [K, d]: u = U⁻ᵀx as [d, K], and xᵀθ̂ = u·z as [K]."""
-        dim = len(self.pivots)
-        if dim > _MAX_OWN_DIM:
-            whitened = _divided(self.rows, features.T, transposed=True)
-            return whitened, dot(whitened.T, self.rows[:, dim])
+    def whiten(self, features: jax.Array) -> jax.Array:
+        """u = U⁻ᵀx for each row x of `features` [K, d], as [d, K]."""
+        if len(self.pivots) > _MAX_OWN_DIM:
+            return _divided(self.rows, features.T, transposed=True)
+        return jnp.stack(self._whitened(features))
 
-        def substitute(v: jax.Array, step: Any) -> tuple[jax.Array, None]:
-            i, row = step
-            later = jnp.arange(dim + 1) > i
-            return jnp.where(later[:, None], v - row[:, None] * v[i], v), None
-
-        v, _ = _each_row(substitute, jnp.pad(features.T, ((0, 1), (0, 0))), dim, self.rows)
-        return v[:dim], -v[dim]
+    def _whitened(self, features: jax.Array) -> list[jax.Array]:
+        """As a list, so that what follows can be fused with it."""
+        u = list(jnp.unstack(features, axis=1))
+        for i, j in itertools.combinations(range(len(u)), 2):
+            u[j] -= self.rows[i, j] * u[i]
+        return u
 
     def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """xᵀθ̂ and xᵀV⁻¹x for each row x of `features` [K, d]."""
-        whitened, means = self.whiten(features)
-        return means, dot(whitened.T**2, 1 / self.pivots)
+        """xᵀθ̂ = u·z and xᵀV⁻¹x = uᵀD⁻¹u for each row x of `features` [K, d]."""
+        z, scales = self.rows[:, -1], 1 / self.pivots
+        if len(z) > _MAX_OWN_DIM:
+            whitened = self.whiten(features).T
+            return (whitened * z).sum(axis=1), (whitened**2 * scales).sum(axis=1)
+        u = self._whitened(features)
+        squares = [part**2 for part in u]
+        return sum(map(operator.mul, u, z)), sum(map(operator.mul, squares, scales))  # type: ignore[return-value]
 
     def estimate(self) -> jax.Array:
         """θ̂."""
@@ -107,15 +112,15 @@ class Ridge(NamedTuple):
 
     def width_matrix(self) -> jax.Array:
         """V⁻¹."""
-        whitened, _ = self.whiten(jnp.eye(len(self.pivots)))
+        whitened = self.whiten(jnp.eye(len(self.pivots)))
         return whitened.T @ (whitened / self.pivots[:, None])
 
     def dividing(self, matrix: jax.Array) -> jax.Array:
         """`matrix`·V⁻¹. Going through V⁻¹ would lose V's large eigenvalues to its small."""
         if len(matrix) > _MAX_OWN_DIM:
-            scaled = self.whiten(matrix)[0] / self.pivots[:, None]
+            scaled = self.whiten(matrix) / self.pivots[:, None]
             return _divided(self.rows, scaled, transposed=False).T
-        whitened, _ = self.whiten(jnp.eye(len(self.pivots)))
+        whitened = self.whiten(jnp.eye(len(self.pivots)))
         return (matrix @ whitened.T / self.pivots) @ whitened
 
     def root(self) -> jax.Array:
@@ -140,28 +145,76 @@ class RecursiveRidge(NamedTuple):
 
     def add(self, x: jax.Array, reward: jax.Array) -> "RidgeStep":
         """Rotate the row [xᵀ | r] into the factor (Gentleman 1973)."""
+        dim, v = len(x), jnp.append(x, reward).astype(float)
+        if dim > _MAX_HELD_DIM:
+            return self._add_in_place(v)
 
         def rotate(carry: Any, step: Any) -> tuple[Any, Any]:
-            v, weight = carry
-            i, (pivot, row) = step
-            later = jnp.arange(len(v)) > i
-            grown = pivot.add(weight * v[i] ** 2)
-            residual, pull = v - v[i] * row.total, weight * v[i] / grown.total
-            row = Kahan(*(jnp.where(later, part, 0) for part in row.add(pull * residual)))
-            return (residual, weight * pivot.total / grown.total), (grown, row, pull)
+            (v, weight), (i, (pivot, row)) = carry, step
+            grown, pull, weight = _rotation(pivot, v[i], weight)
+            v, row = _rotated(v, row, v[i], pull)
+            row = Kahan(*(jnp.where(jnp.arange(dim + 1) > i, part, 0) for part in row))
+            return (v, weight), (grown, row, pull)
 
-        # A panel of rows at a time, each without the empty columns to its left.
-        dim, (pivots, rows) = len(x), self
-        height = dim if dim <= _MAX_UNROLLED_DIM else max(8, -(-dim // _MOST_PANELS))
-        v, weight, pulls = jnp.append(x, reward).astype(float), jnp.ones(()), []
-        for top in range(0, dim, height):
-            own = slice(top, min(top + height, dim))
-            panel = Kahan(*(p[own] for p in pivots)), Kahan(*(r[own, top:] for r in rows))
-            count = own.stop - top
-            (v, weight), (grown, moved, pull) = _each_row(rotate, (v, weight), count, panel, dim)
-            pivots, rows = _pasted(pivots, grown, top), _pasted(rows, moved, top)
-            v, pulls = v[count:], [*pulls, pull]
-        return RidgeStep(RecursiveRidge(pivots, rows), v[0], weight, jnp.concatenate(pulls))
+        (v, weight), (pivots, rows, pulls) = _each_row(rotate, (v, jnp.ones(())), dim, self)
+        return RidgeStep(RecursiveRidge(pivots, rows), v[dim], weight, pulls)
+
+    def _add_in_place(self, v: jax.Array) -> "RidgeStep":
+        """A strip of columns at a time, skipping those left of the diagonal."""
+        width, ragged = len(v), len(v) % _STRIP
+
+        def rotate(carry: Any, step: Any) -> tuple[Any, Any]:
+            (v, rows, weight), (i, pivot) = carry, step
+            entry = _strip(v, (i,), 1)[0]
+            grown, pull, weight = _rotation(pivot, entry, weight)
+
+            def over(start: Any, size: int, now: tuple[jax.Array, Kahan]) -> Any:
+                def rotated(now: tuple[jax.Array, Kahan]) -> Any:
+                    row = Kahan(*(_strip(part, (i, start), size) for part in now[1]))
+                    left, row = _rotated(_strip(now[0], (start,), size), row, entry, pull)
+                    rows = (
+                        _with_strip(*pair, (i, start)) for pair in zip(now[1], row, strict=True)
+                    )
+                    return _with_strip(now[0], left, (start,)), Kahan(*rows)
+
+                return jax.lax.cond(start + size > i + 1, rotated, lambda now: now, now)
+
+            # With this entry cleared, all that is not right of the diagonal stays 0.
+            now = _with_strip(v, jnp.zeros(1), (i,)), rows
+            now = over(0, ragged, now) if ragged else now
+            v, rows = jax.lax.fori_loop(
+                0, width // _STRIP, lambda k, now: over(ragged + k * _STRIP, _STRIP, now), now
+            )
+            return (v, rows, weight), (grown, pull)
+
+        start = jnp.pad(v, (0, max(_LEAST_IN_MEMORY - width, 0))), self.rows, jnp.ones(())
+        (v, rows, weight), (pivots, pulls) = jax.lax.scan(
+            rotate, start, (jnp.arange(width - 1), self.pivots)
+        )
+        return RidgeStep(RecursiveRidge(pivots, rows), v[width - 1], weight, pulls)
+
+
+def _rotation(pivot: Kahan, entry: jax.Array, weight: jax.Array) -> tuple[Kahan, Any, Any]:
+    """The grown pivot, the pull on its row, and the weight that is left for later rows."""
+    grown = pivot.add(weight * entry**2)
+    share = weight / grown.total
+    return grown, share * entry, share * pivot.total
+
+
+def _rotated(v: jax.Array, row: Kahan, entry: jax.Array, pull: jax.Array) -> tuple[Any, Kahan]:
+    residual = v - entry * row.total
+    return residual, row.add(pull * residual)
+
+
+def _strip(array: jax.Array, corner: tuple[Any, ...], size: int) -> jax.Array:
+    sizes = (*[1] * (array.ndim - 1), size)
+    at = list(map(jnp.int32, corner))
+    return jax.lax.dynamic_slice(array, at, sizes, allow_negative_indices=False).ravel()
+
+
+def _with_strip(array: jax.Array, strip: jax.Array, corner: tuple[Any, ...]) -> jax.Array:
+    strip, at = jnp.expand_dims(strip, range(array.ndim - 1)), list(map(jnp.int32, corner))
+    return jax.lax.dynamic_update_slice(array, strip, at, allow_negative_indices=False)
 
 
 class RidgeStep(NamedTuple):
@@ -171,10 +224,3 @@ class RidgeStep(NamedTuple):
     error: jax.Array  # r − xᵀθ̂, from before it.
     weight: jax.Array  # 1/(1 + xᵀV⁻¹x), likewise.
     pull: jax.Array  # U·V⁻¹x, from after it.
-
-
-def _pasted(whole: Kahan, part: Kahan, corner: int) -> Kahan:
-    if whole.total.shape == part.total.shape:
-        return part
-    at = (corner,) * part.total.ndim
-    return jax.tree.map(lambda old, new: jax.lax.dynamic_update_slice(old, new, at), whole, part)

@@ -24,16 +24,14 @@ Runner = Callable[..., Outcome]
 _JOBS_KEPT = 64
 
 
-def choose(job: Job, engine: Engine, device: Any, episodes: float = math.inf) -> tuple[str, Runner]:
-    """The engine's name and its runner. No value sways the choice, so `jit` cannot."""
+def choose(job: Job, engine: Engine, device: Any) -> tuple[str, Runner]:
+    """The engine's name and its runner. Only the code sways the choice, and never the seeds."""
     if engine == "scan" or (engine == "auto" and refusal(job, device)):
         return "scan", _scan(job)
     fused = _fused(job, device)
     if isinstance(fused, CannotFuseError):
         raise CannotFuseError(f'engine="fused" cannot run this; engine="scan" can. {fused}')
-    if engine == "fused" or episodes > _too_few_to_fuse(job, device):
-        return "fused", fused
-    return "scan", _scan(job)
+    return "fused", fused
 
 
 def refusal(job: Job, device: Any) -> CannotFuseError | None:
@@ -47,14 +45,6 @@ def refusal(job: Job, device: Any) -> CannotFuseError | None:
         return error
     fused = _fused(job, device)
     return fused if isinstance(fused, CannotFuseError) else None
-
-
-def _too_few_to_fuse(job: Job, device: Any) -> float:
-    """In very large rounds XLA fills its vectors from one episode, and a kernel's lanes idle.
-
-    The formula is a fit to the points of benchmarks/scaling.py at which the engines are level.
-    """
-    return 1 + 3.4 * math.log(operations_per_round(job, device) / 9e5)
 
 
 @functools.lru_cache(_JOBS_KEPT)
@@ -96,15 +86,12 @@ def kernel_of(job: Job, device: Any) -> "Kernel":
 
 @functools.lru_cache(_JOBS_KEPT)
 def _fused(job: Job, device: Any) -> Runner | CannotFuseError:
+    from nsbjax.compiler.transformations import transformable
+
     try:
-        kernel = kernel_of(job, device)
+        return _runner(transformable(kernel_of(job, device)))
     except CannotFuseError as error:
         return error.with_traceback(None)
-
-    # From inside `grad(jit(f))` we cannot tell that a derivative is coming, so always have one.
-    run = jax.custom_jvp(lambda shared, points, seeds: kernel(shared, points, seeds))
-    run.defjvp(lambda primals, tangents: jax.jvp(mapped(job), primals, tangents))
-    return _runner(run)
 
 
 def _runner(run: Callable) -> Runner:

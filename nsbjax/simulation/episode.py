@@ -58,6 +58,7 @@ class Episode(Agenda):
             return play(learner, env, seed, t, offer(env, seed, t, world), state)
 
         def step(now: Progress, _: None = None) -> tuple[Progress, dict[Name, Any]]:
+            now = now._replace(health=now.health.before(now.t, now.state))
             return self._after(now, *played_from(now.t, now.world, now.state))
 
         first = self._first(learner, env, seed, played_from)
@@ -71,7 +72,7 @@ class Episode(Agenda):
         else:
             last, each = jax.lax.scan(step, first, length=self.length)
 
-        health = last.health.at_the_end(last.state)
+        health = last.health.searched(last.state)
         curve = last.curve.at[-1].set(jnp.where(health.sound, last.curve[-1], jnp.nan))
         ends = {
             "states": last.state,
@@ -154,7 +155,12 @@ def _carried_on(env: Environment, fresh: Progress, stop: Stop, point: Any, colum
     fault = jnp.where(saved.health.sound, fresh.health.fault, saved.health.fault)
     same_arms = saved.arms == _digest(env, saved.world)
     fault = jnp.where(same_arms, fault, int(Fault.ARMS))
-    saved = saved._replace(arms=(), tallies=tallies, health=saved.health._replace(fault=fault))
+    saved = saved._replace(
+        world=env._resumed(saved.world),
+        arms=(),
+        tallies=tallies,
+        health=saved.health._replace(fault=fault),
+    )
     return fresh._replace(**{name: old for name, old in saved._asdict().items() if old is not None})
 
 

@@ -1,6 +1,8 @@
 """Noticing that a run has gone wrong, and saying where."""
 
 import enum
+import functools
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +16,8 @@ from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, in_packa
 from nsbjax.learners.convex.base import ConvexLearner
 from nsbjax.simulation.round import Round
 
-# A larger array is searched for NaN a row in each round, or the search would outweigh the round.
-_MAX_SEARCHED = 32
+_MAX_ALWAYS_SEARCHED = 4  # Numbers in an array. For more, the search would outweigh the round.
+_LEAST_INTERVAL = 64
 
 
 class SimulationError(RuntimeError):
@@ -67,15 +69,24 @@ class Health(NamedTuple):
                 Fault.ACTION: _is_not_finite(played),
                 Fault.INFEASIBLE: ~played.feasible,
                 Fault.REWARD: ~(jnp.isfinite(played.reward).all() & jnp.isfinite(total_regret)),
-                Fault.STATE: holds_nan(played.state, played.t),
+                Fault.STATE: holds_nan(
+                    [a for a in _floats(played.state) if a.size <= _MAX_ALWAYS_SEARCHED]
+                ),
             }
         )
         health = self._replace(fault=jnp.where(self.sound, found, self.fault))
         return health._replace(sound_rounds=self.sound_rounds + health.sound)
 
-    def at_the_end(self, state: Any) -> "Health":
-        """Blames the last round for a NaN that the rounds' partial searches missed."""
-        spoilt = self.sound & holds_nan(state, None)
+    def before(self, t: jax.Array, state: Any) -> "Health":
+        """Now and then, searches the large arrays. Between rounds they are in memory anyway."""
+        large = [array for array in _floats(state) if array.size > _MAX_ALWAYS_SEARCHED]
+        interval = 1 << max([_LEAST_INTERVAL, *(array.size for array in large)]).bit_length() - 1
+        due = (t & (interval - 1) == 0) & (t > 0)
+        return jax.lax.cond(due, lambda: self.searched(large), lambda: self) if large else self
+
+    def searched(self, state: Any) -> "Health":
+        """Blames the last round for any NaN in `state`."""
+        spoilt = self.sound & holds_nan(state)
         return Health(jnp.where(spoilt, int(Fault.STATE), self.fault), self.sound_rounds - spoilt)
 
 
@@ -128,13 +139,12 @@ def _first_of(symptoms: dict[Fault, jax.Array]) -> jax.Array:
     return code
 
 
-def holds_nan(state: Any, t: jax.Array | None) -> jax.Array:
+def holds_nan(state: Any) -> jax.Array:
     """Infinity is left alone: learners use it to mark an untried arm or a sleeping expert."""
-    found = jnp.bool(False)
-    for leaf in map(jnp.asarray, jax.tree.leaves(state)):
-        if jnp.issubdtype(leaf.dtype, jnp.floating):
-            turn = t
-            while turn is not None and leaf.size > _MAX_SEARCHED:
-                turn, leaf = turn // len(leaf), leaf[turn % len(leaf)]
-            found |= jnp.isnan(leaf).any()
-    return found
+    found = (jnp.isnan(leaf).any() for leaf in _floats(state))
+    return functools.reduce(operator.or_, found, jnp.bool(False))
+
+
+def _floats(state: Any) -> list[jax.Array]:
+    leaves = map(jnp.asarray, jax.tree.leaves(state))
+    return [leaf for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]

@@ -28,7 +28,7 @@ def require_room_for_results(job: Job, points: int, seeds: int, device: Any) -> 
 def batch_for(job: Job, engine: str, device: Any, points: int, seeds: int) -> engines.Batch:
     """The most grid points and seeds that can be played at once. Raises `ValueError`."""
     kept, batch = _kept_bytes(job, points * seeds), (points, seeds)
-    if kept + _most_working_bytes(job, engine, device, points * seeds) <= _SMALL:
+    if kept + _most_working_bytes(job, engine, device, batch) <= _SMALL:
         return batch
     room = max(_USABLE * free_bytes(device) - kept, 0)
     while (needed := _working_bytes(job, engine, device, batch, room)) > room:
@@ -53,17 +53,18 @@ def _kept_bytes(job: Job, episodes: int) -> int:
 
 
 def _working_bytes(job: Job, engine: str, device: Any, batch: engines.Batch, room: float) -> int:
-    most = _most_working_bytes(job, engine, device, batch[0] * batch[1])
+    most = _most_working_bytes(job, engine, device, batch)
     if engine == "fused" or most <= room:
         return most
     return _as_xla_lays_out(job, device, batch) + batch[0] * batch[1] * result_bytes(job)
 
 
-def _most_working_bytes(job: Job, engine: str, device: Any, episodes: int) -> int:
+def _most_working_bytes(job: Job, engine: str, device: Any, batch: engines.Batch) -> int:
+    episodes = batch[0] * batch[1]
     if engine == "scan":
         return episodes * _all_arrays_bytes(job)
     laid_out = episodes * result_bytes(job)  # As the kernel writes them, and then by seed.
-    return engines.kernel_of(job, device).scratch_bytes(episodes) + 2 * laid_out
+    return engines.kernel_of(job, device).scratch_bytes(*batch) + 2 * laid_out
 
 
 @functools.lru_cache(64)

@@ -60,7 +60,7 @@ class Launch:
 def _engine_that_fits(
     job: Job, engine: engines.Engine, device: Any, points: int, seeds: int
 ) -> tuple[str, engines.Runner, engines.Batch]:
-    name, runner = engines.choose(job, engine, device, points * seeds)
+    name, runner = engines.choose(job, engine, device)
     try:
         batch = batch_for(job, name, device, points, seeds)
     except ValueError:

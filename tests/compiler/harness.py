@@ -1,9 +1,13 @@
 """Runs a function as a kernel, with each row of its arguments in a lane, beside JAX's answer."""
 
+import functools
+
 import jax
 import numpy as np
 
-from nsbjax.compiler.kernel import Kernel, trace
+from nsbjax.compiler.kernel import Kernel, run, trace
+from nsbjax.compiler.plan import Mapping, planned
+from nsbjax.compiler.threads import CpuKernel
 
 NO_ROWS = np.zeros(1, np.int32)
 
@@ -14,7 +18,14 @@ def _signature(function, arguments):
 
 
 def plan_of(function, *arguments):
-    return trace(*_signature(function, arguments))[0]
+    return planned(*trace(*_signature(function, arguments))[0])
+
+
+def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel):
+    """With so many lanes sharing each row."""
+    source, results = trace(*_signature(function, arguments))
+    launch = functools.partial(run, compiled_by(planned(*source, lanes)), Mapping.TEAM, results)
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[0], jax.jit(launch)((), NO_ROWS, arguments))
 
 
 def fused(function, *arguments):
@@ -40,7 +51,11 @@ def assert_same(got, expected, tolerance=1e-5):
 
 
 def assert_agrees(function, *arguments, tolerance=1e-5):
-    assert_same(fused(function, *arguments), reference(function, *arguments), tolerance)
+    """With JAX; and to the bit between the two mappings, where there are arrays to share out."""
+    got = fused(function, *arguments)
+    assert_same(got, reference(function, *arguments), tolerance)
+    if any(leaf[0].size > 24 for leaf in jax.tree.leaves((arguments, got))):
+        assert_same(in_team(function, *arguments), got, tolerance=0)
 
 
 def normals(*shape, seed=0, lanes=11):

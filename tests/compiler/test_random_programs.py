@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jax import lax
 
-from tests.compiler.harness import assert_agrees, integers
+from tests.compiler.harness import assert_agrees, assert_same, in_team, integers, reference
+from tests.compiler.host_gpu import on_host_gpu
 
 
 def bounded(x):
@@ -36,6 +37,11 @@ OPERATIONS = {
     "take_row": lambda a, b: jnp.minimum(a[whole(b)], b),
     "take_rows": lambda a, b: a[b[:, 0].astype("i4")],
     "set_row": lambda a, b: a.at[whole(b)].set(b[1]),
+    "set_column": lambda a, b: a.at[:, whole(b) % 2].set(b[:, 0]),
+    "set_window": lambda a, b: lax.dynamic_update_slice(a, b[2:, 1:], (whole(b), whole(a))),
+    "column_extremes": lambda a, b: bounded(a.min(0) + b.max(1, keepdims=True)),
+    "count": lambda a, b: bounded((a > b).sum() + a + jnp.argmin(b[:, 0]) + (a[0] > 3).any()),
+    "matrix_vector": lambda a, b: bounded((a @ b[0])[:, None] + b[:, 0] @ a),
     "scatter": lambda a, b: bounded(a.at[b[:, 0].astype("i4"), 0].add(b[:, 1])),
     "integers": lambda a, b: bounded((a.astype("i4") // 2 ^ b.astype("i4") % 3).astype("f4")),
     "iota": lambda a, b: bounded(jnp.arange(len(a))[:, None] + 0 * a[0, 0] + b[:1]),
@@ -78,19 +84,22 @@ def nested(name, body, known, a, b, t):
 
 programs = given(
     st.lists(statements, min_size=3, max_size=7),
-    st.sampled_from([(3, 4), (12, 3), (35, 2), (33, 5)]),
+    st.sampled_from([(3, 4), (12, 3), (35, 2), (33, 5), (9, 41), (70, 36)]),
 )
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 
 
 def check(program, shape):
-    arguments = (integers(-3, 5, *shape, seed=seed).astype("f4") for seed in (0, 1))
+    arguments = [integers(-3, 5, *shape, seed=seed).astype("f4") for seed in (0, 1)]
 
     def function(a, b):
         shared = bounded(jnp.arange(a.size, dtype="f4").cumsum().reshape(shape))  # By all lanes.
         return run(program, [a, shared, b], jnp.int32(0))[3:]
 
     assert_agrees(function, *arguments, tolerance=0)
+    first = [argument[:1] for argument in arguments]
+    on_warp = in_team(function, *first, lanes=32, compiled_by=on_host_gpu)
+    assert_same(on_warp, reference(function, *first), tolerance=0)
 
 
 @settings(seeded, max_examples=8)

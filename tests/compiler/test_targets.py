@@ -1,6 +1,6 @@
 """Every target gives a lane the same bits. The GPU's code runs here on a stand-in driver."""
 
-import ctypes
+import functools
 import re
 import shutil
 import subprocess
@@ -15,17 +15,21 @@ import nsbjax as nsb
 from nsbjax.compiler import cpu, cuda, kernel, ptx
 from nsbjax.compiler.census import census
 from nsbjax.compiler.llvm import optimised, target
-from nsbjax.compiler.loader import host_function
+from nsbjax.compiler.plan import Mapping, planned
 from nsbjax.compiler.threads import CpuKernel
 from nsbjax.simulation import engines
 from nsbjax.simulation.job import Job, arguments
 from nsbjax.simulation.measures import RECORDS
 from tests.compiler.harness import normals, plan_of
+from tests.compiler.host_gpu import on_host_gpu
 from tests.simulation.jobs import job_of, whole_run
 
 LINEAR = nsb.scenarios.abrupt(300, arms=5)
-CONVEX = nsb.scenarios.switching_quadratic(2100, dim=2)
+CONVEX = nsb.scenarios.switching_quadratic(300, dim=2)
+WIDE = nsb.scenarios.abrupt(30, arms=45, dim=34)
 PROBLEMS = {
+    "wide": lambda: (nsb.grid(nsb.RestartUCB.tuned(WIDE), epoch=[7, 20]), WIDE),
+    "tiles": lambda: (nsb.grid(nsb.WeightUCB.tuned(WIDE), discount=[0.7, 0.9]), WIDE),
     "restart": lambda: (nsb.grid(nsb.RestartUCB.tuned(LINEAR), epoch=[20, 90]), LINEAR),
     "window": lambda: (nsb.grid(nsb.WindowUCB.tuned(LINEAR), window=[20, 90]), LINEAR),
     "tewa": lambda: (nsb.grid(nsb.TewaSE.tuned(CONVEX), perturbation=[0.1, 0.2]), CONVEX),
@@ -34,16 +38,20 @@ PROBLEMS = {
 
 @pytest.fixture(scope="module", params=PROBLEMS)
 def episode(request):
-    """Its plan, a way to run that compiled, and what the usual kernel gives."""
+    """Its plan in any mapping, a way to run that, and what the usual kernel gives."""
     modules = whole_run(*PROBLEMS[request.param](), 7, {("record", "actions"): RECORDS["actions"]})
     job = Job.of(*modules)
-    plan, results = kernel.trace(job.episode, job.argument_types)
-    inputs = *arguments(*modules), np.arange(37, dtype="u4")
+    source, results = kernel.trace(job.episode, job.argument_types)
+    usual = planned(*source)
 
-    def run(compiled, launch=kernel._run):
-        return jax.jit(lambda *inputs: launch(compiled, results, *inputs))(*inputs)
+    def plan(mapping, lanes=ptx.WARP):
+        return planned(*source, lanes) if mapping is Mapping.TEAM else usual.mapped(mapping)
 
-    return plan, run, run(CpuKernel(plan))
+    def run(compiled, mapping, seeds=37):
+        launch = functools.partial(kernel.run, compiled, mapping, results)
+        return jax.jit(launch)(*arguments(*modules), np.arange(seeds, dtype="u4"))
+
+    return plan, run, run(CpuKernel(usual), Mapping.COLUMNS)
 
 
 def assert_same_bits(got, expected):
@@ -51,63 +59,38 @@ def assert_same_bits(got, expected):
     jax.tree.map(np.testing.assert_array_equal, got, expected)
 
 
-@pytest.mark.parametrize("lanes", [1, 16])
-def test_any_simd_width(episode, lanes):
+@pytest.mark.parametrize(
+    ("mapping", "lanes"),
+    [(Mapping.COLUMNS, 1), (Mapping.COLUMNS, 16), (Mapping.ROWS, 8), (Mapping.TEAM, 16)],
+)
+def test_any_mapping_and_simd_width(episode, mapping, lanes):
     plan, run, expected = episode
-    assert_same_bits(run(CpuKernel(plan, lanes)), expected)
+    assert_same_bits(run(CpuKernel(plan(mapping, lanes), lanes), mapping), expected)
 
 
 def test_any_number_of_threads(episode, monkeypatch):
     plan, run, expected = episode
     monkeypatch.setattr(cpu, "usable_cores", lambda: 5)
-    assert_same_bits(run(CpuKernel(plan.with_paired_rows()), kernel._run_paired), expected)
+    assert_same_bits(run(CpuKernel(plan(Mapping.PAIRS)), Mapping.PAIRS), expected)
 
 
-class HostGpu:
-    """The driver calls that we make, with the kernel's own LLVM IR run thread by thread."""
-
-    def __init__(self, plan):
-        text = ptx.gpu_module(plan).replace("ptx_kernel", "").replace(" addrspace(1)", "")
-        for register, name in ("ctaid", "block"), ("tid", "thread"):
-            text = text.replace(
-                f"call i32 @llvm.nvvm.read.ptx.sreg.{register}.x()", f"add i32 %{name}_id, 0"
-            )
-        text = text.replace("i32 %columns) #1", "i32 %columns, i32 %block_id, i32 %thread_id) #1")
-        pointers = len(plan.program.inputs) + len(plan.program.outputs) + 1
-        self.types = (ctypes.c_void_p,) * pointers + (ctypes.c_int,)
-        self.run = host_function(text, ptx.ENTRY, *self.types, ctypes.c_int, ctypes.c_int)
-
-    def __call__(self, name, *given):
-        if name == "cuLaunchKernel":
-            _, blocks, _, _, threads, _, _, _, _, (values, argument_types), _ = given
-            assert argument_types == self.types
-            for block, thread in reversed(list(np.ndindex(blocks, threads))):
-                self.run(*values, block, thread)
-        return 1
-
-
-def on_host_gpu(plan, monkeypatch):
-    monkeypatch.setattr(cuda, "_call", HostGpu(plan))
-    compiled = cuda.CudaKernel(plan, ordinal=0)
-
-    def launch(context, buffers, *counts):
-        interfaces = [np.asarray(buffer).__array_interface__ for buffer in buffers]
-        on_device = [types.SimpleNamespace(__cuda_array_interface__=i) for i in interfaces]
-        compiled.launch(types.SimpleNamespace(stream=0), on_device, *counts)
-
-    return types.SimpleNamespace(
-        group=compiled.group, scratch_bytes=compiled.scratch_bytes, launch=launch
-    )
-
-
-def test_the_gpus_code_and_launcher(episode, monkeypatch):
+def test_the_gpus_code_and_launcher(episode):
     plan, run, expected = episode
-    compiled = on_host_gpu(plan.with_paired_rows(), monkeypatch)
-    assert_same_bits(run(compiled, kernel._run_paired), expected)
+    assert_same_bits(run(on_host_gpu(plan(Mapping.PAIRS)), Mapping.PAIRS), expected)
 
 
-def test_ptx_rounds_every_operation_correctly(episode):
-    text = ptx.to_ptx(episode[0].with_paired_rows())
+def test_a_warp_that_shares_an_episode(episode):
+    plan, run, expected = episode
+    got = run(on_host_gpu(plan(Mapping.TEAM)), Mapping.TEAM, seeds=1)
+    assert_same_bits(got, jax.tree.map(lambda leaf: leaf[:, :1], expected))
+
+
+on_gpus = pytest.mark.parametrize("mapping", [Mapping.PAIRS, Mapping.TEAM])
+
+
+@on_gpus
+def test_ptx_rounds_every_operation_correctly(episode, mapping):
+    text = ptx.to_ptx(episode[0](mapping))
     arithmetic = set(re.findall(r"\b(?:add|sub|mul|mad|fma|div|rcp|r?sqrt)\.[\w.]*f32", text))
     assert {"fma.rn.ftz.f32", "sqrt.rn.ftz.f32"} <= arithmetic
     # Without `.rn`, ptxas would be free to fuse a product into a sum.
@@ -115,15 +98,16 @@ def test_ptx_rounds_every_operation_correctly(episode):
 
 
 def test_ptx_serves_a_v100(episode):
-    assert int(re.search(r"\.target sm_(\d+)", ptx.to_ptx(episode[0]))[1]) <= 70
+    assert int(re.search(r"\.target sm_(\d+)", ptx.to_ptx(episode[0](Mapping.PAIRS)))[1]) <= 70
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs NVIDIA's ptxas")
 @pytest.mark.parametrize("gpu", ["sm_60", "sm_70", "sm_90"])
-def test_ptx_assembles(episode, gpu, tmp_path):
+@on_gpus
+def test_ptx_assembles(episode, mapping, gpu, tmp_path):
     if repr(gpu) not in subprocess.check_output(["ptxas", "--help"], text=True):
         pytest.skip("CUDA 13 has dropped this GPU")
-    (tmp_path / "kernel.ptx").write_text(ptx.to_ptx(episode[0].with_paired_rows()))
+    (tmp_path / "kernel.ptx").write_text(ptx.to_ptx(episode[0](mapping)))
     command = ["ptxas", "-v", f"-arch={gpu}", "kernel.ptx"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
@@ -139,7 +123,9 @@ def test_ptx_assembles(episode, gpu, tmp_path):
 )
 def test_other_processors_get_vector_code(episode, triple, processor, lanes, register):
     machine = target(triple).create_target_machine(cpu=processor)
-    text = cpu.cpu_module(episode[0], lanes, pinned=lanes == 16, machine=triple.split("-")[0])
+    text = cpu.cpu_module(
+        episode[0](Mapping.COLUMNS), lanes, pinned=lanes == 16, machine=triple.split("-")[0]
+    )
     assert register in machine.emit_assembly(optimised(text, machine))
 
 
@@ -178,7 +164,7 @@ def test_scan_serves_a_gpu_on_which_kernels_fail(failure, reason, monkeypatch):
 @pytest.fixture
 def sound_gpu(monkeypatch):
     monkeypatch.setattr(jax, "device_put", lambda arrays, _: arrays)
-    monkeypatch.setattr(kernel, "CudaKernel", lambda plan, _: on_host_gpu(plan, monkeypatch))
+    monkeypatch.setattr(kernel, "CudaKernel", lambda plan, _: on_host_gpu(plan))
     return FakeGpu()
 
 
@@ -202,6 +188,19 @@ def test_a_gpu_job_compiles_for_the_host_only_if_it_runs_there(sound_gpu, monkey
     for _ in range(2):
         np.testing.assert_array_equal(run((), x, x), x[:, None] + x)
     assert len(compiled) == 1
+
+
+def test_the_start_up_check_covers_a_warp_that_shares_a_call(monkeypatch):
+    class Idle(CpuKernel):
+        def launch(self, context, buffers, *counts):
+            np.asarray(buffers[-2])[...] = 0
+
+    monkeypatch.setattr(jax, "device_put", lambda arrays, _: arrays)
+    monkeypatch.setattr(
+        kernel, "CudaKernel", lambda plan, _: (Idle if plan.program.team else CpuKernel)(plan)
+    )
+    with pytest.raises(nsb.CannotFuseError, match="lanes share one call gave wrong numbers"):
+        engines.choose(job_of(*PROBLEMS["restart"](), 7), "fused", FakeGpu())
 
 
 def test_the_census_counts_loops_and_leaves_shared_work_apart():

@@ -139,7 +139,9 @@ def _world(env: Environment, world: Any) -> Any:
     """Without what only its path needs, which would make a still loss seem to change."""
     if isinstance(world, Position):
         return world.theta
-    return world._replace(hidden=()) if isinstance(world, ConvexWorld | LinearWorld) else world
+    if isinstance(world, LinearWorld):
+        return world._replace(hidden=(), piece=())
+    return world._replace(hidden=()) if isinstance(world, ConvexWorld) else world
 
 
 def _arm_losses(env: Environment, world: Any) -> tuple[jax.Array, jax.Array]:

@@ -10,6 +10,8 @@ from jax.extend.core import jaxpr_as_fun
 
 from nsbjax.compiler.arrays import Array, Unrolled, element_type
 from nsbjax.compiler.ir import I32, Value
+from nsbjax.compiler.loops import SHORT_AXIS
+from nsbjax.compiler.overwriting import home_for
 from nsbjax.compiler.rules.context import Context, Rule
 from nsbjax.compiler.rules.crossing import CALLS, Crossing, needs_home, opened
 from nsbjax.compiler.rules.shapes import layer, stacked
@@ -28,7 +30,8 @@ def _loop(
     values = [value for i in positions if i not in housed for value in planner.elements(initial[i])]
     # Copies come first, since they may read what a claim is about to overwrite.
     homes = {
-        i: planner.claim(initial[i]) for i in sorted(housed, key=lambda i: planner.owns(initial[i]))
+        i: home_for(planner, initial[i])
+        for i in sorted(housed, key=lambda i: planner.owns(initial[i]))
     }
     crossing = Crossing(planner, [opened(body_jaxpr).outvars[i].aval for i in positions], homes)
 
@@ -135,12 +138,11 @@ def _cond(
     # An operand that some branch leaves as it is becomes that result's home, and is not copied.
     types, homes, taken = [var.aval for var in context.equation.outvars], {}, {}
     for i, type_ in enumerate(types):
-        if any(needs_home(branch, i) for branch in branches):
-            kept = [j for j in _passed_through(branches, i) if j not in taken]
-            if kept and planner.owns(operands[kept[0]]):
-                homes[i] = taken[kept[0]] = planner.claim(operands[kept[0]])
-            else:
-                homes[i] = planner.allocate(element_type(type_.dtype), type_.shape)
+        kept = [j for j in _passed_through(branches, i) if j not in taken]
+        if kept and planner.owns(operands[kept[0]]) and type_.size > SHORT_AXIS:
+            homes[i] = taken[kept[0]] = planner.claim(operands[kept[0]])
+        elif any(needs_home(branch, i) for branch in branches):
+            homes[i] = planner.allocate(element_type(type_.dtype), type_.shape)
     crossing = Crossing(planner, types, homes)
 
     def from_branch(number: int) -> list[Value]:

@@ -1,15 +1,21 @@
 """Factorisations and solves, by the textbook's elimination. XLA calls LAPACK for each matrix."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from nsbjax.compiler import tiles
 from nsbjax.compiler.arrays import Array
+from nsbjax.compiler.ir import Value
+from nsbjax.compiler.loops import fold
 from nsbjax.compiler.rules.context import Context, Rule, in_jax
 
 _MAX_UNROLLED_DIM = 12  # Unrolled, the masks below are constants and only a triangle is computed.
+_MAX_UNTILED_DIM = 10
 
 
 def _each_column(step: Callable[[jax.Array, Any], Any], carry: Any, count: int) -> Any:
@@ -92,6 +98,55 @@ def _triangular_solve(
     return x if left_side else x.T
 
 
+def _tiled(small: Rule, large: Rule) -> Rule:
+    """One large matrix goes by tiles, and a batch of them one after another."""
+
+    def rule(context: Context, a: Array, *others: Array, **parameters: Any) -> Any:
+        if a.shape[-1] <= _MAX_UNTILED_DIM or not all(x.size for x in (a, *others)):
+            return small(context, a, *others, **parameters)
+        if len(a.shape) == 2:
+            return large(context, a, *others, **parameters)
+        single = functools.partial(context.equation.primitive.bind, **parameters)
+        return context.expand(lambda *all_: jax.lax.map(lambda each: single(*each), all_))
+
+    return rule
+
+
+def _large_cholesky(context: Context, a: Array) -> Array:
+    planner = context.planner
+    root = tiles.cholesky(planner, tiles.Matrix(planner.indexable(a), transposed=True))
+    (sound,) = fold(
+        *(context.builder, a.shape[:1], lambda i: [root.at((*i, *i)) > 0]),
+        lambda first, second: [first[0] & second[0]],
+    )
+
+    def spoil() -> list[Value]:
+        draft.paste(context.derive(lambda _: context.builder.constant(math.nan, a.dtype)))
+        return []
+
+    draft = planner.claim(root)
+    context.builder.branch(sound, list, spoil)
+    return context.derive(lambda index, root: root.at(index[::-1]), draft.finished())
+
+
+def _large_solve(
+    context: Context,
+    a: Array,
+    b: Array,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+) -> Array:
+    planner, turned = context.planner, transpose_a == left_side  # x·A = b is Aᵀ·xᵀ = bᵀ.
+    a = planner.stored(a) if a.cost >= 1 and b.size > a.shape[0] else planner.indexable(a)
+    matrices = tiles.Matrix(a, turned), tiles.Matrix(planner.indexable(b), not left_side)
+    x = tiles.solve(planner, *matrices, lower=lower != turned, unit=unit_diagonal)
+    return x if left_side else context.derive(lambda index, x: x.at(index[::-1]), x)
+
+
 def _linear_solve(context: Context, *operands: Array, const_lengths: Any, jaxprs: Any) -> Any:
     """The operands are the constants of four jaxprs and then b. Only derivatives need three."""
     start = const_lengths.matvec + const_lengths.vecmat
@@ -100,9 +155,9 @@ def _linear_solve(context: Context, *operands: Array, const_lengths: Any, jaxprs
 
 
 RULES: dict[str, Rule] = {
-    "cholesky": _batched(_cholesky),
+    "cholesky": _tiled(_batched(_cholesky), _large_cholesky),
     "custom_linear_solve": _linear_solve,
     "lu": _batched(_lu),
     "lu_pivots_to_permutation": _batched(_permutation, axes=1),
-    "triangular_solve": _batched(_triangular_solve),
+    "triangular_solve": _tiled(_batched(_triangular_solve), _large_solve),
 }

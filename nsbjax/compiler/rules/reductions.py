@@ -1,5 +1,6 @@
 """Primitives that combine elements along axes."""
 
+import dataclasses
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -9,11 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Index
+from nsbjax.compiler import tiles
+from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Index, Shape, is_small
+from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, I32, Value
-from nsbjax.compiler.loops import Partial, copies_in_fold, fold
+from nsbjax.compiler.loops import SHORT_AXIS, copies_in_fold, fold
 from nsbjax.compiler.rules.context import Context, Rule, in_jax
+from nsbjax.compiler.rules.crossing import opened
 from nsbjax.compiler.rules.elementwise import add, convert, multiply
+from nsbjax.compiler.teams import Partial
+
+_FEW_TERMS, _MOST_TERMS = 256, 4096
 
 Combine = Callable[[Value, Value], Value]
 
@@ -31,6 +38,7 @@ def _reduce(
     start: Callable[[Value, Index], Partial],
     combine: Callable[[Partial, Partial], Partial],
     finish: Callable[[Partial], Value] = operator.itemgetter(0),
+    merge: Callable[[Partial, Partial], Partial] | None = None,
 ) -> Array:
     axes = sorted(axes)
     kept = [axis for axis in range(len(x.shape)) if axis not in axes]
@@ -40,7 +48,7 @@ def _reduce(
         def term(along: Index) -> Partial:
             return start(x.at(_merged((kept, index), (axes, along))), along)
 
-        return finish(fold(context.builder, shape, term, combine))
+        return finish(fold(context.builder, shape, term, combine, merge))
 
     copies = copies_in_fold(shape)
     return context.derive(element, x, cost=copies, reads=math.prod(shape), copies=copies)
@@ -55,7 +63,12 @@ def _total(combine: Combine, identity: int) -> Rule:
     def rule(context: Context, x: Array, *, axes: Sequence[int]) -> Array:
         if not x.size:
             return _filled(context, identity)
-        return _reduce(context, x, axes, lambda v, _: [v], lambda a, b: [combine(a[0], b[0])])
+
+        def both(a: Partial, b: Partial) -> Partial:
+            return [combine(a[0], b[0])]
+
+        exact = x.dtype.kind != "f"
+        return _reduce(context, x, axes, lambda v, _: [v], both, merge=both if exact else None)
 
     return rule
 
@@ -72,12 +85,16 @@ def _extreme(beats: Combine) -> Rule:
 
     def rule(context: Context, x: Array, *, axes: Sequence[int]) -> Array:
         if x.dtype.kind != "f":
-            return _reduce(context, x, axes, lambda v, _: [v, v.like(0)], better)
+            return _reduce(context, x, axes, lambda v, _: [v, v.like(0)], better, merge=better)
+
+        def finish(found: Partial) -> Value:
+            best, spoilt = found
+            if not is_small([x.shape[axis] for axis in axes]):
+                best = best.eq(0).where(0, best)  # Which zero wins would depend on the order.
+            return spoilt.where(math.nan, best)
+
         # Looking for NaN apart takes fewer instructions than carrying it through each comparison.
-        return _reduce(
-            *(context, x, axes, lambda v, _: [v, v.is_nan()], better),
-            finish=lambda found: found[1].where(math.nan, found[0]),
-        )
+        return _reduce(context, x, axes, lambda v, _: [v, v.is_nan()], better, finish, better)
 
     return rule
 
@@ -93,6 +110,12 @@ def _position(beats: Combine) -> Rule:
             wins = wins | (b[0].is_nan() & ~a[0].is_nan())
         return [wins.where(b[0], a[0]), wins.where(b[1], a[1])]
 
+    def merge(a: Partial, b: Partial) -> Partial:
+        in_order, pairs = a[1] < b[1], list(zip(a, b, strict=True))
+        return better(
+            [in_order.where(*p) for p in pairs], [in_order.where(*p[::-1]) for p in pairs]
+        )
+
     def rule(context: Context, x: Array, *, axes: Sequence[int], index_dtype: Any) -> Array:
         def finish(found: Partial) -> Value:
             best, position = found
@@ -100,7 +123,9 @@ def _position(beats: Combine) -> Rule:
                 position = best.where(position, 0)
             return position.to(context.dtype)
 
-        return _reduce(context, x, axes, lambda v, index: [v, index[0].to(I32)], better, finish)
+        return _reduce(
+            context, x, axes, lambda v, index: [v, index[0].to(I32)], better, finish, merge
+        )
 
     return rule
 
@@ -146,8 +171,47 @@ def _dot_general(
 
     if 0 in shape:
         return _filled(context, 0)
+    if _suits_tiles(a, b, shape, dtype) and not batch_a:
+        planner = context.planner
+        left = tiles.Matrix(planner.stored(a), transposed=summed_a[0] == 0)
+        right = tiles.Matrix(planner.stored(b), transposed=summed_b[0] == 1)
+        if len(b.shape) == 1:  # A team shares out the columns.
+            left, right = (
+                tiles.Matrix(right.array, True),
+                tiles.Matrix(left.array, not left.transposed),
+            )
+        return dataclasses.replace(tiles.product(planner, left, right), shape=context.shape)
     copies = copies_in_fold(shape)
     return context.derive(element, a, b, cost=copies, reads=math.prod(shape), copies=copies)
+
+
+def _suits_tiles(a: Array, b: Array, summed: Shape, dtype: np.dtype) -> bool:
+    """A tile's sums are plain ones, which a very long axis would make inexact."""
+    if max(len(a.shape), len(b.shape)) != 2 or len(summed) != 1 or dtype.kind != "f":
+        return False
+    long_enough = min(*a.shape, *b.shape) > SHORT_AXIS and a.size * b.size > _FEW_TERMS * summed[0]
+    return a.dtype == b.dtype == dtype and long_enough and summed[0] <= _MOST_TERMS
+
+
+def _by_comparison(
+    context: Context, x: Array, start: Array, *, computation: Any, jaxpr: Any, dimensions: Any
+) -> Array:
+    """`lax.reduce` by `lax.select(a > b, a, b)`: a maximum that need not look for NaN."""
+    equations, (a, b) = opened(jaxpr).eqns, opened(jaxpr).invars
+    steps = [(each.primitive.name, list(each.invars)) for each in equations]
+    if steps != [("gt", [a, b]), ("select_n", [equations[0].outvars[0], b, a])] or not x.size:
+        raise UnsupportedError("it is implemented only for lax.select(a > b, a, b)")
+
+    def larger(a: Partial, b: Partial) -> Partial:
+        return [(a[0] > b[0]).where(a[0], b[0])]
+
+    def finish(found: Partial) -> Value:
+        (best,) = larger([start.item()], found)
+        return best if is_small(x.shape) else best.eq(0).where(0, best)
+
+    if start.block is not context.builder.root:
+        raise UnsupportedError("it is implemented only for a fixed initial value")
+    return _reduce(context, x, dimensions, lambda v, _: [v], larger, finish, larger)
 
 
 RULES: dict[str, Rule] = {
@@ -159,6 +223,7 @@ RULES: dict[str, Rule] = {
     "cumprod": _cumulative(jax.lax.mul),
     "cumsum": _cumulative(jax.lax.add),
     "dot_general": _dot_general,
+    "reduce": _by_comparison,
     "reduce_and": _total(operator.and_, -1),
     "reduce_max": _extreme(operator.gt),
     "reduce_min": _extreme(operator.lt),

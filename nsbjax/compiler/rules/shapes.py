@@ -149,13 +149,18 @@ def _unchanged(context: Context, *operands: Array) -> list[Array]:
     return list(operands)
 
 
+def _barrier(context: Context, *operands: Array) -> list[Array]:
+    """As in XLA, each is computed once and for all."""
+    return [context.planner.stored(x) if x.cost else x for x in operands]
+
+
 RULES: dict[str, Rule] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": _concatenate,
     "copy": _unchanged,
     "empty": _empty,
     "iota": _iota,
-    "optimization_barrier": _unchanged,
+    "optimization_barrier": _barrier,
     "pad": _pad,
     "reshape": _reshape,
     "rev": _reverse,

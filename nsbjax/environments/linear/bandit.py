@@ -14,11 +14,12 @@ from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, is_traced, require
 from nsbjax.core.settings import Scalar, is_known, setting
-from nsbjax.core.tracing import is_ours
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.tracing import in_package, is_ours
+from nsbjax.core.vectors import dot, largest, squared_norm
 from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.linear.arms import largest_norm, source_of
 from nsbjax.environments.noise import Gaussian, Noise, noise_of
+from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.per_seed import PerSeedPath
 from nsbjax.numerics.trees import change_if
 
@@ -30,7 +31,8 @@ class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
     hidden: Any = ()  # The path's.
-    best: Any = ()  # On fixed arms under a path that jumps, the best xᵀθ on offer.
+    best: Any = ()  # On fixed arms under a path that jumps, the best xᵀθ on offer,
+    piece: Any = ()  # and the path's piece for which it was found.
 
 
 class _Redraws:
@@ -161,7 +163,12 @@ class LinearBandit(Drifting):
 
     def init(self, key: jax.Array) -> LinearWorld:
         world = LinearWorld(self.arms.init(key, self.dim), *self.path.first_position(key))
-        return world._replace(best=_best(self.actions(world), world.theta) if self._keeps else ())
+        if not self._keeps:
+            return world
+        return self._resumed(world._replace(best=_best(self.actions(world), world.theta)))
+
+    def _resumed(self, world: LinearWorld) -> LinearWorld:
+        return world._replace(piece=jnp.int32(-1)) if self._keeps else world
 
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
         theta, hidden = self.path.next_position(key, world, t)
@@ -169,15 +176,18 @@ class LinearBandit(Drifting):
         if not self._keeps:
             return world._replace(theta=theta)
 
-        def moved(old: LinearWorld) -> LinearWorld:
-            return old._replace(theta=theta, best=_best(self.actions(old), theta))
+        piece = jnp.asarray(self.path.piece(t, hidden), jnp.int32)
 
-        return change_if(jnp.any(theta != world.theta), moved, world)
+        def moved(old: LinearWorld) -> LinearWorld:
+            return old._replace(theta=theta, best=_best(self.actions(old), theta), piece=piece)
+
+        return change_if(piece != world.piece, moved, world)
 
     @property
     def _keeps(self) -> bool:
         """Whether the world keeps its `best`."""
-        return self.arms.fixed and self.path.mostly_still
+        kind = type(self.path)  # A user's subclass may move within its parent's pieces.
+        return self.arms.fixed and kind.piece is not Path.piece and in_package(kind)
 
     def actions(self, world: LinearWorld) -> ActionSet:
         return self.arms.actions(world.drawn)
@@ -211,4 +221,4 @@ class LinearBandit(Drifting):
 def _best(actions: Any, theta: jax.Array) -> jax.Array:
     if isinstance(actions, Ball):
         return actions.radius * jnp.sqrt(squared_norm(theta))
-    return actions.on_offer(actions.scores(theta), -jnp.inf).max()
+    return largest(actions.on_offer(actions.scores(theta), -jnp.inf))

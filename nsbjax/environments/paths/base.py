@@ -41,7 +41,6 @@ class Path(Settings):
         dim: eqx.AbstractVar[int]
 
     per_seed: ClassVar[bool] = False  # Whether each seed meets its own draw.
-    mostly_still: ClassVar[bool] = False  # Whether it moves only by jumps.
     _drawn = False  # Whether it is one random draw, which all seeds share.
 
     @abc.abstractmethod
@@ -53,6 +52,10 @@ class Path(Settings):
 
     def next_position(self, key: jax.Array, world: Any, t: jax.Array) -> Position:
         return Position(self.at(t))
+
+    def piece(self, t: jax.Array, hidden: Any) -> jax.Array:
+        """A number from 0 that is the same only in rounds with the same point."""
+        return t
 
     def points(self, horizon: int) -> np.ndarray:
         """Every round's point, [horizon, d], in float64."""

@@ -1,7 +1,7 @@
 """What `per_seed=True` makes of the paths in `drawn.py`: the same laws, drawn within each run."""
 
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -114,8 +114,6 @@ class RandomSwitches(PerSeedPath):
     switches: int = setting(whole_numbers(0))
     jumps: RandomSteps | None = None
 
-    mostly_still: ClassVar[bool] = True
-
     def check(self) -> None:
         if not is_traced(self) and np.max(values_of(self.switches)) >= np.min(
             values_of(self.horizon)
@@ -153,6 +151,9 @@ class RandomSwitches(PerSeedPath):
     def _moves(self, now: Position, t: jax.Array) -> jax.Array:
         return t == now.hidden.next
 
+    def piece(self, t: jax.Array, hidden: Any) -> jax.Array:
+        return hidden.left + 1
+
     def _moved(self, key: jax.Array, now: Position, t: jax.Array) -> Position:
         when, where = jax.random.split(key)
         if self.jumps is not None:
@@ -187,8 +188,6 @@ class RandomCorners(PerSeedPath):
     block: Scalar = setting(COUNT)
     size: Scalar = setting(POSITIVE)
 
-    mostly_still: ClassVar[bool] = True
-
     @property
     def reach(self) -> Scalar:
         return self.size * math.sqrt(self.dim)
@@ -209,6 +208,9 @@ class RandomCorners(PerSeedPath):
 
     def _moves(self, now: Position, t: jax.Array) -> jax.Array:
         return (t > 0) & (t % self.block == 0)
+
+    def piece(self, t: jax.Array, hidden: Any) -> jax.Array:
+        return t // self.block
 
     def _moved(self, key: jax.Array, now: Position, t: jax.Array) -> Position:
         return self._first(key)

@@ -1,7 +1,7 @@
 """A path that jumps."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,8 +27,6 @@ class Piecewise(Path):
     change_points: Any = setting(ROUNDS, default=())
     _drawn: bool = bookkeeping(default=False, kw_only=True)
 
-    mostly_still: ClassVar[bool] = True
-
     def check(self) -> None:
         if is_sweep(self.values) or is_sweep(self.change_points):
             raise ValueError("Piecewise: a grid cannot vary a path's pieces; loop over paths")
@@ -49,7 +47,10 @@ class Piecewise(Path):
         return self.values.shape[1]
 
     def at(self, t: jax.Array) -> jax.Array:
-        return jnp.asarray(self.values)[count_up_to(self.change_points, t)]
+        return jnp.asarray(self.values)[self.piece(t, ())]
+
+    def piece(self, t: jax.Array, hidden: Any) -> jax.Array:
+        return count_up_to(self.change_points, t)
 
     def pieces(self, horizon: int) -> Pieces:
         starts = np.union1d([0], self.change_points)

@@ -180,7 +180,7 @@ def _act(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
 
 def _update(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
     state = learn(learner, now.state, now.state, actions, now.x, now.reward)
-    fault = jnp.where(holds_nan(state, None), int(Fault.STATE), int(Fault.NONE))
+    fault = jnp.where(holds_nan(state), int(Fault.STATE), int(Fault.NONE))
     return now._replace(fault=fault, rounds=now.rounds + 1, state=state)
 
 

@@ -1,7 +1,7 @@
 """Calls a function from one vector of words to another, with as little overhead as there can be.
 
 XLA's dispatch alone takes longer than a round in NumPy. So the kernel compiler makes the function
-for a single lane, and we call that directly. What it cannot compile goes to XLA.
+for a single call, and we call that directly. What it cannot compile goes to XLA.
 """
 
 import functools
@@ -28,12 +28,14 @@ def compile_on_words(function: Callable, size: int) -> Callable[[np.ndarray, np.
 
 
 def _kernel(function: Callable, size: int) -> Callable[[np.ndarray, np.ndarray], Bound]:
+    from nsbjax.compiler.cpu import native_lanes
     from nsbjax.compiler.kernel import trace
     from nsbjax.compiler.loader import require_tried_host
+    from nsbjax.compiler.plan import planned
     from nsbjax.compiler.threads import CpuKernel
 
     require_tried_host()
     types = jax.ShapeDtypeStruct((size,), np.uint32), (), ()
-    plan, _ = trace(lambda words, row, column: function(words), types)
-    kernel = CpuKernel(plan, lanes=1)
+    source, _ = trace(lambda words, row, column: function(words), types)
+    kernel = CpuKernel(planned(*source, native_lanes()))
     return lambda *arrays: functools.partial(kernel.bind(arrays)[0], 0, 1, 1)

@@ -40,7 +40,7 @@ class Trial(Agenda):
         first = *start(learner, env, seed), jnp.zeros(()), Health.start(jnp.bool(True))
         rounds = jnp.arange(self.length or 0, dtype=jnp.int32)
         (_, state, total, health), _ = jax.lax.scan(step, first, rounds)
-        return Outcome(total, health.at_the_end(state), {})
+        return Outcome(total, health.searched(state), {})
 
     def some(self, actions: Any, seed: Any, t: Any) -> Any:
         if not self.masked or not isinstance(actions, Arms):

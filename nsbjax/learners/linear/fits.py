@@ -65,16 +65,18 @@ class FixedArmFit(NamedTuple):
         # Only an x that is far larger than the arms has so small a weight.
         due = (count & (self.period - 1) == 0) | (weight < 0.5 / _shrinkage(arms.dim))
 
-        # Only an argmax reads these. A loop, unlike a `cond`, is skipped under `vmap` too.
+        # Only an argmax reads these. Under `vmap`, a `cond` is skipped only within such a loop.
         ridge, features, start = jax.lax.stop_gradient(
             (factor.ridge, jnp.asarray(arms.features, float), (due, means, squares, self.period))
         )
 
-        def refreshed(_: Any) -> Any:
+        def refreshed() -> Any:
             means, squares = ridge.predict(features)
             return jnp.bool(False), means, squares, _period(squares, arms.dim)
 
-        _, means, squares, period = jax.lax.while_loop(lambda now: now[0], refreshed, start)
+        _, means, squares, period = jax.lax.while_loop(
+            lambda now: now[0], lambda now: jax.lax.cond(now[0], refreshed, lambda: now), start
+        )
         return FixedArmFit(factor, means, squares, count, period)
 
     def dense(self) -> DenseFit:

@@ -1,0 +1,75 @@
+"""Which mapping should finish a launch soonest. It changes only the speed."""
+
+import collections
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from nsbjax.compiler.ir import Loop
+from nsbjax.compiler.plan import Mapping, Plan
+
+_BRIEF = 2e8  # Operations that take less time than a second lowering does.
+_UNIFORM = 0.4  # Of a vector operation's time: scalars have pipes of their own.
+_SLOW = {"div": 7, "sqrt": 10}
+_SLOWEST_MEMORY = 6
+
+
+class Hardware(NamedTuple):
+    widths: tuple[int, ...]  # The numbers of lanes that a group may have, the best first.
+    groups_at_once: int
+    cache_bytes: float  # For one group.
+    is_simd: bool  # Or else lanes are threads, which repeat uniform work and gather at no cost.
+
+
+class Choice(NamedTuple):
+    mapping: Mapping
+    lanes: int
+
+
+Survey = Callable[[Choice], tuple[Plan, collections.Counter[str]]]
+"""A plan and its census."""
+
+
+def groups_for(choice: Choice, rows: int, columns: int) -> int:
+    lanes = choice.lanes
+    return {
+        Mapping.COLUMNS: rows * math.ceil(columns / lanes),
+        Mapping.ROWS: columns * math.ceil(rows / lanes),
+        Mapping.PAIRS: math.ceil(rows * columns / lanes),
+        Mapping.TEAM: rows * columns,
+    }[choice.mapping]
+
+
+def group_bytes(plan: Plan, choice: Choice) -> int:
+    return plan.scratch.size * (1 if choice.mapping is Mapping.TEAM else choice.lanes)
+
+
+def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Choice:
+    def time(choice: Choice) -> float:
+        plan, counts = survey(choice)
+        weights: dict[str, float] = dict(_SLOW)
+        if hardware.is_simd:
+            weights |= dict.fromkeys(["gather", "scatter"], 3 * choice.lanes) | {
+                "uniform": _UNIFORM
+            }
+        work = sum(weights.get(op, 1) * count for op, count in counts.items())
+        spill = group_bytes(plan, choice) / hardware.cache_bytes
+        waves = math.ceil(groups_for(choice, rows, columns) / hardware.groups_at_once)
+        return waves * work * min(max(spill, 1), _SLOWEST_MEMORY)
+
+    widest = hardware.widths[0]
+    usual = Choice(Mapping.COLUMNS if hardware.is_simd else Mapping.PAIRS, widest)
+    plan, counts = survey(usual)
+    is_cramped = group_bytes(plan, usual) > hardware.cache_bytes
+    open_ended = any(
+        isinstance(step, Loop) and step.passes is None for step in plan.orders[plan.program.body]
+    )
+    is_long = open_ended or counts.total() * groups_for(usual, rows, columns) > _BRIEF
+    mappings = [usual.mapping]
+    if rows > 1 and hardware.is_simd:
+        mappings += [Mapping.PAIRS, Mapping.ROWS] if is_long else [Mapping.PAIRS]
+    choices = [Choice(m, n) for n in hardware.widths[: None if is_cramped else 1] for m in mappings]
+    has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
+    if is_cramped or (is_long and has_idle_lanes):
+        choices.append(Choice(Mapping.TEAM, widest))
+    return min(choices, key=time) if len(choices) > 1 else usual

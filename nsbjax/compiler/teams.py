@@ -1,0 +1,113 @@
+"""What the lanes of a team do together, where they share one call's arrays.
+
+They take an array's elements side by side, and all repeat the work on single numbers. Each element
+is computed as a lane on its own would compute it, so the bits are the same.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from nsbjax.compiler.builder import Builder
+from nsbjax.compiler.ir import BOOL, U32, U64, Buffer, Table, Value
+
+_FEWEST = 6
+
+Partial = Sequence[Value]
+"""What a reduction has found so far."""
+Combine = Callable[[Partial, Partial], Partial]
+
+
+def can_share(builder: Builder, length: int) -> bool:
+    """Whether there is a team, which is free and has enough to do."""
+    return builder.team > 1 and length >= _FEWEST and not builder.block.spread
+
+
+def share_out(builder: Builder, length: int, visit: Callable[[Value], None]) -> None:
+    """Visit each index once."""
+
+    def spread(start: Value, _: Partial = ()) -> Partial:
+        builder.block.spread = True
+        visit(start + builder.lane)
+        return []
+
+    builder.counted(0, length - length % builder.team, builder.team, spread)
+    _with_the_rest(builder, length, spread, [])
+
+
+def _with_the_rest(
+    builder: Builder, length: int, step: Callable[[Value], Partial], otherwise: Partial
+) -> Partial:
+    """Only some lanes have an element in the last pass."""
+    left_over = length % builder.team
+
+    def last() -> Partial:
+        builder.block.spread, builder.block.live = True, left_over
+        return step(builder.index(length - left_over))
+
+    return (
+        builder.branch(builder.lane < left_over, last, lambda: otherwise)
+        if left_over
+        else otherwise
+    )
+
+
+def reduce_together(
+    builder: Builder,
+    length: int,
+    element: Callable[[Value], Partial],
+    combine: Combine,
+    merge: Combine,
+) -> Partial:
+    """`combine` takes a lane's own elements in order, and `merge` two lanes' in either order.
+
+    Each lane must have at least one.
+    """
+    team = builder.team
+
+    def step(start: Value, total: Partial) -> Partial:
+        builder.block.spread = True
+        return combine(total, element(start + builder.lane))
+
+    with builder.spreading():
+        total = element(builder.lane)
+    total = builder.counted(team, length - length % team, team, step, total)
+    total = _with_the_rest(builder, length, lambda start: step(start, total), total)
+    for bit in reversed(range(team.bit_length() - 1)):
+        total = merge(total, [_exchanged(value, 1 << bit) for value in total])
+    return [value if value.is_constant else value.apply("agreed") for value in total]
+
+
+def _exchanged(value: Value, distance: int) -> Value:
+    """That of the lane whose number differs by this bit. A GPU exchanges only 32-bit words."""
+    dtype, builder = value.dtype, value.builder
+    if value.is_constant:
+        return value
+    if dtype.itemsize == 8:
+        halves = (builder.apply(w, value.view(U64), dtype=U32) for w in ("high_word", "low_word"))
+        swapped = (_exchanged(half, distance) for half in halves)
+        return builder.apply("pair", *swapped, dtype=U64).view(dtype)
+    if dtype.itemsize == 4:
+        return value.rounded().view(U32).apply("exchange", distance).view(dtype)
+    word = _exchanged(value.to(U32), distance)
+    return ~word.eq(0) if dtype == BOOL else word.to(dtype)
+
+
+def turned_copy(
+    builder: Builder, memory: Table | Buffer, shape: Sequence[int], axis: int
+) -> Buffer:
+    """With that axis last, so that lanes along it read adjacent elements. It is made only once."""
+    key = memory, tuple(shape), axis, len(getattr(memory, "writers", ()))
+    if key not in builder.turned:
+        length, inner, root = shape[axis], math.prod(shape[axis + 1 :]), builder.root
+        copy = builder.turned[key] = Buffer(memory.dtype, math.prod(shape), root, root)
+
+        def move(i: Value, _: Partial) -> Partial:
+            is_table = isinstance(memory, Table)
+            value = builder.lookup(memory, i) if is_table else builder.load(memory, i)  # type: ignore[arg-type]
+            outer = i / (length * inner) * inner + i.apply("rem", inner)
+            builder.store(copy, outer * length + (i / inner).apply("rem", length), value)
+            return []
+
+        with builder.within(root):
+            builder.counted(0, copy.size, 1, move)
+    return builder.turned[key]
