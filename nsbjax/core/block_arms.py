@@ -4,13 +4,21 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
 from nsbjax.core.errors import SettingError
-from nsbjax.core.ranges import COUNT, VECTOR, require
+from nsbjax.core.ranges import COUNT, VECTOR, is_traced, require
 from nsbjax.core.settings import as_array, setting
 from nsbjax.core.vectors import dot, squared_norm
+
+
+def is_identity(features: Any) -> bool:
+    """Whether those are one-hot arms, in their usual order."""
+    if is_traced(features) or np.ndim(features) != 2 or len(features) != np.shape(features)[1]:
+        return False
+    return bool(np.all(np.diagonal(features) == 1)) and np.count_nonzero(features) == len(features)
 
 
 class BlockArms(Arms):

@@ -8,7 +8,6 @@ import numpy as np
 from nsbjax.core.memory import free_bytes
 from nsbjax.core.ranges import require, whole_numbers
 
-MAX_DIM = 2000  # A linear learner's state is d² numbers for each seed.
 _TINY = 0.1  # A ridge penalty of 1 drowns a feature that is never larger.
 _COPIES = 4  # Ours, a check's, and those that a simulation makes in float32.
 
@@ -42,12 +41,6 @@ def first_rounds(horizon: int | None, available: int) -> int:
         return available
     require("horizon (the data has no more rounds)", horizon, whole_numbers(1, available))
     return int(horizon)
-
-
-def one_hot(arms: int) -> np.ndarray:
-    if arms > MAX_DIM:
-        raise ValueError(f"one-hot arms can number {MAX_DIM:,}; got {arms:,}. Give them features")
-    return np.eye(arms)
 
 
 def require_room(what: str, shape: tuple[int, ...]) -> None:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import Arms
+from nsbjax.core.block_arms import BlockArms, is_identity
 from nsbjax.core.environment import Environment
 from nsbjax.data import arrays
 from nsbjax.data.estimates import Estimated, estimate
@@ -25,31 +26,38 @@ class TableBandit(Estimated, Environment):
 
     Attributes:
         rewards: [T, K].
-        features: [K, d] or [T, K, d].
+        described: the features, [K, d] or [T, K, d]; or None, if the arms are one-hot.
         mask: [T, K], true where the arm is on offer; or None, if all always are.
         arm_names: the table's label for each k, or None if arms do not keep their places.
     """
 
     rewards: Any
-    features: Any
+    described: Any
     mask: Any
     arm_names: tuple[str, ...] | None = eqx.field(static=True, default=None)
 
     regret_label: ClassVar[str] = "regret against the best realised reward"
 
     @property
+    def features(self) -> Any:
+        """[K, d] or [T, K, d]."""
+        return np.eye(self.dim) if self.described is None else self.described
+
+    @property
     def dim(self) -> int:
-        return self.features.shape[-1]
+        return (self.rewards if self.described is None else self.described).shape[-1]
 
     @property
     def fixed_arms(self) -> bool:
-        return self.features.ndim == 2 and self.mask is None
+        return np.ndim(self.described) < 3 and self.mask is None
 
     @property
     def best_action(self) -> np.ndarray | None:
         """The one with the most reward in all, if the same are on offer in every round."""
         if not self.fixed_arms:
             return None
+        if self.described is None:
+            return 1.0 * (np.arange(self.dim) == self.rewards[: self.horizon].sum(axis=0).argmax())
         actions, arms = np.unique(self.features, axis=0, return_inverse=True)
         totals = np.bincount(arms, self.rewards[: self.horizon].sum(axis=0)) / np.bincount(arms)
         return actions[totals.argmax()]
@@ -65,21 +73,30 @@ class TableBandit(Estimated, Environment):
         return t
 
     def actions(self, world: jax.Array) -> Arms:
-        features = jnp.asarray(self.features)
         mask = None if self.mask is None else jnp.asarray(self.mask)[world]
+        if self.described is None:
+            return BlockArms(self.dim, mask=mask)
+        features = jnp.asarray(self.described)
         return Arms(
             features[world] if features.ndim == 3 else features, mask, fixed=features.ndim == 2
         )
 
     def mean_reward(self, world: jax.Array, x: jax.Array) -> jax.Array:
+        if self.described is None:
+            return self.actions(world).score(x, self._rewards(world))
         return self._rewards(world).mean(where=rows_at(self.actions(world), x))
 
     def reward(self, key: jax.Array, world: jax.Array, x: jax.Array) -> jax.Array:
+        if self.described is None:
+            return self.mean_reward(world, x)
         return self._rewards(world)[draw_row(key, rows_at(self.actions(world), x))]
 
     def regret(self, world: jax.Array, x: jax.Array) -> jax.Array:
         arms, rewards = self.actions(world), self._rewards(world)
-        return (arms.on_offer(rewards, -jnp.inf).max() - rewards).mean(where=rows_at(arms, x))
+        best = arms.on_offer(rewards, -jnp.inf).max()
+        if self.described is None:
+            return best - self.mean_reward(world, x)
+        return (best - rewards).mean(where=rows_at(arms, x))
 
     def _rewards(self, world: jax.Array) -> jax.Array:
         return jnp.asarray(self.rewards)[world]
@@ -110,8 +127,6 @@ def bandit_from_arrays(
     """
     rewards = arrays.numeric("rewards", rewards, ("T", "K"))
     rounds, arms = rewards.shape
-    features = arrays.one_hot(arms) if features is None else features
-    features = arrays.numeric("features", features, (arms, "d"), (rounds, arms, "d"))
     mask = np.ones((rounds, arms)) if mask is None else mask
     mask = arrays.numeric("mask", mask, (rounds, arms))
     arrays.refuse("mask", mask, (mask != 0) & (mask != 1), "True or False, or 1 or 0")
@@ -121,6 +136,9 @@ def bandit_from_arrays(
             f"mask must offer an arm in every round; round {mask.any(1).argmin()} has none"
         )
     rewards = arrays.finite("rewards", np.where(mask, rewards, 0), rewards.shape)
+    if features is None:
+        return _bandit(rewards, None, mask, horizon, rescale, None)
+    features = arrays.numeric("features", features, (arms, "d"), (rounds, arms, "d"))
     offered = mask if features.ndim == 3 else mask.any(axis=0)
     features = arrays.finite("features", np.where(offered[..., None], features, 0), features.shape)
     return _bandit(rewards, features, mask, horizon, rescale, None)
@@ -174,7 +192,7 @@ def read_bandit(
         arms[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     shape = len(sizes), int(arms.max()) + 1
     arrays.require_room("the rounds, arms and columns", (*shape, len(columns)))
-    described = np.zeros((*shape, len(features))) if features else arrays.one_hot(len(names))
+    described: Any = np.zeros((*shape, len(features))) if features else None
     rewards, mask = np.zeros(shape), np.zeros(shape, bool)
     while len(columns) > 1:  # Each column is freed as soon as it is placed.
         described[rounds, arms, len(columns) - 2] = columns[-1]
@@ -185,7 +203,7 @@ def read_bandit(
 
 def _bandit(
     rewards: np.ndarray,
-    features: np.ndarray,
+    features: np.ndarray | None,
     mask: np.ndarray,
     horizon: int | None,
     rescale: bool | None,
@@ -193,19 +211,16 @@ def _bandit(
 ) -> TableBandit:
     horizon = arrays.first_rounds(horizon, len(rewards))
     rewards, mask = rewards[:horizon], mask[:horizon]
-    if features.ndim == 3:
+    if features is not None and features.ndim == 3:
         features = features[:horizon]
         first = features[mask.argmax(axis=0), np.arange(mask.shape[1])]
         if np.all(features == first, where=mask[..., None]):
             features = first
-    features = arrays.rescaled(features, rescale)
-    pool = features.reshape(-1, features.shape[-1])
-    offered = np.flatnonzero(mask)
-    return TableBandit(
-        horizon,
-        rewards,
-        features,
-        None if mask.all() else mask,
-        names,
-        **estimate(pool, offered % len(pool), rewards[mask], offered // mask.shape[1]),
-    )
+    offered, arms = np.flatnonzero(mask), mask.shape[1]
+    if features is None or is_identity(features):
+        features, pool, owners = None, np.ones((1, 1)), (offered % arms, arms)
+    else:
+        features = arrays.rescaled(features, rescale)
+        pool, owners = features.reshape(-1, features.shape[-1]), None
+    fitted = estimate(pool, offered % len(pool), rewards[mask], offered // arms, owners)
+    return TableBandit(horizon, rewards, features, None if mask.all() else mask, names, **fitted)

@@ -32,6 +32,10 @@ class Estimated(Settings):
     mean_theta: Any = eqx.field(kw_only=True)
 
 
+Owners = tuple[np.ndarray, int] | None
+"""Where each arm has a parameter of its own: each observation's arm, and the number of arms."""
+
+
 class _Piece(NamedTuple):
     theta: np.ndarray
     residual: float  # The sum of squares.
@@ -47,7 +51,11 @@ class Fit(NamedTuple):
 
 
 def estimate(
-    pool: np.ndarray, rows: np.ndarray, rewards: np.ndarray, rounds: np.ndarray
+    pool: np.ndarray,
+    rows: np.ndarray,
+    rewards: np.ndarray,
+    rounds: np.ndarray,
+    owners: Owners = None,
 ) -> dict[str, Any]:
     """The fields of `Estimated`, from the arguments of `fit_in_pieces`.
 
@@ -55,7 +63,7 @@ def estimate(
     a step counts as the RMS change in fitted rewards, over their RMS size. For a unit θ and arms
     spread over the unit sphere, that is ‖θ′ − θ‖.
     """
-    fit = fit_in_pieces(pool, rows, rewards, rounds)
+    fit = fit_in_pieces(pool, rows, rewards, rounds, owners)
     return {
         "arm_norm": largest_norm(pool),
         "reward_bound": largest_norm(rewards[:, None]),
@@ -67,28 +75,35 @@ def estimate(
 
 
 def fit_in_pieces(
-    pool: np.ndarray, rows: np.ndarray, rewards: np.ndarray, rounds: np.ndarray
+    pool: np.ndarray,
+    rows: np.ndarray,
+    rewards: np.ndarray,
+    rounds: np.ndarray,
+    owners: Owners = None,
 ) -> Fit:
     """Least squares on pieces of time, which are halved where that improves the BIC.
 
     Observation i is `rewards[i]`, for the features `pool[rows[i]]`, in round `rounds[i]`; the
-    rounds are in order.
+    rounds are in order. With `owners`, those features are one block of the arm's.
     """
-    count, dim = len(rewards), pool.shape[1]
-    blocks = max(1, min(_MAX_BLOCKS, count // (_ROWS_PER_PARAMETER * dim), _MAX_WORK // dim**3))
+    count, size = len(rewards), pool.shape[1]
+    owner, arms = owners or (np.zeros(count, int), 1)
+    most = min(count // (_ROWS_PER_PARAMETER * arms * size), _MAX_WORK // (arms * size**3))
+    blocks = max(1, min(_MAX_BLOCKS, most))
     starts = np.unique(np.searchsorted(rounds, rounds[np.arange(blocks) * count // blocks]))
-    parts = zip(np.split(rows, starts[1:]), np.split(rewards, starts[1:]), strict=True)
-    grams, sums, squares = map(np.array, zip(*(_moments(pool, *p) for p in parts), strict=True))
+    parts = zip(*(np.split(each, starts[1:]) for each in (rows, rewards, owner)), strict=True)
+    moments = (_moments(pool, *part, arms) for part in parts)
+    grams, sums, squares = map(np.array, zip(*moments, strict=True))
 
     basis = _whitening(grams.sum(0) / count)
-    grams, sums, rank = basis.T @ grams @ basis, sums @ basis, basis.shape[1]
+    grams, sums, rank = basis.mT @ grams @ basis, basis.mT @ sums, basis.any(axis=1).sum()
     overall = sums.sum(0) / count
 
     def fit(first: int, end: int) -> _Piece:
         gram, total = grams[first:end].sum(0), sums[first:end].sum(0)
         # Directions that a piece has not seen keep the overall fit.
-        theta = overall + np.linalg.solve(gram + np.eye(rank), total - gram @ overall)
-        residual = squares[first:end].sum() - theta @ (2 * total - gram @ theta)
+        theta = overall + np.linalg.solve(gram + np.eye(size), total - gram @ overall)
+        residual = squares[first:end].sum() - np.vdot(theta, 2 * total - gram @ theta)
         return _Piece(theta, max(residual, 0.0))
 
     def variance(pieces: list[_Piece]) -> float:
@@ -104,9 +119,10 @@ def fit_in_pieces(
         return min(options, key=lambda pieces: sum(p.residual + penalty for p in pieces))
 
     pieces = best_pieces(0, len(starts))
-    thetas = np.array([piece.theta for piece in pieces])
-    unit_thetas = thetas / (np.linalg.norm(thetas, axis=1).max() or 1)
-    return Fit(thetas @ basis.T, unit_thetas, basis @ overall, float(np.sqrt(variance(pieces))))
+    white = np.array([piece.theta for piece in pieces])
+    thetas, unit_thetas = (each.reshape(len(pieces), -1) for each in (basis @ white, white))
+    unit_thetas = unit_thetas / (np.linalg.norm(unit_thetas, axis=1).max() or 1)
+    return Fit(thetas, unit_thetas, (basis @ overall).ravel(), float(np.sqrt(variance(pieces))))
 
 
 def largest_norm(features: np.ndarray) -> float:
@@ -114,17 +130,25 @@ def largest_norm(features: np.ndarray) -> float:
     return float(np.sqrt(np.einsum("...i,...i", features, features, dtype=float).max())) or 1.0
 
 
-def _moments(pool: np.ndarray, rows: np.ndarray, rewards: np.ndarray) -> tuple:
-    """Σ xxᵀ, Σ rx and Σ r²."""
-    distinct, inverse, counts = np.unique(rows, return_inverse=True, return_counts=True)
-    x = pool[distinct].astype(float)
-    return (x.T * counts) @ x, np.bincount(inverse, rewards) @ x, rewards @ rewards
+def _moments(
+    pool: np.ndarray, rows: np.ndarray, rewards: np.ndarray, owner: np.ndarray, arms: int
+) -> tuple:
+    """Σ xxᵀ [arms, d, d], Σ rx [arms, d, 1] and Σ r²."""
+    pairs, inverse, counts = np.unique(owner * len(pool) + rows, False, True, True)
+    x, earned = pool[pairs % len(pool)].astype(float), np.bincount(inverse, rewards)
+    grams, sums = np.zeros((arms, x.shape[1], x.shape[1])), np.zeros((arms, x.shape[1], 1))
+    present, firsts = np.unique(pairs // len(pool), return_index=True)
+    for arm, own in zip(present, map(slice, firsts, [*firsts[1:], None]), strict=True):
+        grams[arm], sums[arm, :, 0] = (x[own].T * counts[own]) @ x[own], earned[own] @ x[own]
+    return grams, sums, rewards @ rewards
 
 
-def _whitening(gram: np.ndarray) -> np.ndarray:
-    """W [d, rank] with WᵀGW = I. Columns are scaled first, so that their units do not matter."""
-    scale = np.sqrt(np.diag(gram))
-    scale[scale == 0] = 1
-    values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
-    kept = values > 1e-10
-    return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
+def _whitening(grams: np.ndarray) -> np.ndarray:
+    """For each G, a W with WᵀGW = I but for columns of zeros, one for each that G's rank lacks.
+
+    G's columns are scaled first, so that their units do not matter.
+    """
+    scale = np.sqrt(np.diagonal(grams, axis1=1, axis2=2))[..., None]
+    scale = np.where(scale == 0, 1, scale)
+    values, vectors = np.linalg.eigh(grams / (scale * scale.mT))
+    return vectors / np.sqrt(np.where(values > 1e-10, values, np.inf))[:, None] / scale

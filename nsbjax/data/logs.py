@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import equinox as eqx
 import numpy as np
 
+from nsbjax.core.block_arms import is_identity
 from nsbjax.core.ranges import Range, require
 from nsbjax.data import arrays
 from nsbjax.data.estimates import Estimated, estimate, largest_norm
@@ -26,7 +27,7 @@ class Logs(Estimated):
 
     Attributes:
         arms, rewards, propensities: [N].
-        features: [K, d] or [N, K, d].
+        described: the features, [K, d] or [N, K, d]; or None, if the arms are one-hot.
         contexts: [N, c] or None. An arm's action is then its features ⊗ the row's context.
         floor: the least probability that the logging policy gave to any arm. It is the share of
             the rows that a learner gets to see.
@@ -36,7 +37,7 @@ class Logs(Estimated):
     arms: Any
     rewards: Any
     propensities: Any
-    features: Any
+    described: Any
     contexts: Any
     floor: float = eqx.field(static=True)
 
@@ -46,7 +47,19 @@ class Logs(Estimated):
 
     @property
     def dim(self) -> int:
-        return self.features.shape[-1] * (1 if self.contexts is None else self.contexts.shape[1])
+        return len(self.mean_theta)
+
+    @property
+    def features(self) -> Any:
+        """[K, d] or [N, K, d]."""
+        return np.eye(self.count) if self.described is None else self.described
+
+    @property
+    def count(self) -> int:
+        """K."""
+        if self.described is not None:
+            return self.described.shape[-2]
+        return self.dim // (1 if self.contexts is None else self.contexts.shape[1])
 
 
 def logs_from_arrays(
@@ -79,22 +92,25 @@ def logs_from_arrays(
     least = float(propensities.min())
     if features is None:
         arms = _without_gaps(arms, _floor(floor, least, len(np.unique(arms))))
-        features = arrays.one_hot(arms.max() + 1)
-    features = arrays.rescaled(arrays.finite("features", features, ("K", "d"), (rows, "K", "d")))
-    count = features.shape[-2]
+        count = int(arms.max()) + 1
+    else:
+        features = arrays.finite("features", features, ("K", "d"), (rows, "K", "d"))
+        count = features.shape[-2]
+        features = None if is_identity(features) else arrays.rescaled(features)
     expected = f"an index from 0 to {count - 1} (if arms are numbered from 1, subtract 1)"
     arrays.refuse("arms", arms, arms >= count, expected)
     arms, floor = arms.astype(np.int32), _floor(floor, least, count)
     _require_every_arm(arms, count, floor)
 
-    pool = features.reshape(-1, features.shape[-1])
+    pool = np.ones((1, 1)) if features is None else features.reshape(-1, features.shape[-1])
+    owners = (arms.astype(int), count) if features is None else None
     chosen, norm = (np.arange(rows) * count + arms) % len(pool), largest_norm(pool)
     if contexts is not None:
         contexts = arrays.rescaled(arrays.finite("contexts", contexts, (rows, "c")))
         arrays.require_room("the rows' features", (*contexts.shape, pool.shape[1]))
         pool = (pool[chosen, :, None] * contexts[:, None]).reshape(rows, -1)
         chosen, norm = np.arange(rows), norm * largest_norm(contexts)
-    fitted = estimate(pool, chosen, rewards, np.arange(rows)) | {"arm_norm": norm}
+    fitted = estimate(pool, chosen, rewards, np.arange(rows), owners) | {"arm_norm": norm}
     return Logs(arms, rewards, propensities, features, contexts, floor, **fitted)
 
 

@@ -9,7 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
+from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.learner import Learner, first_state
 from nsbjax.core.ranges import PROBABILITY, require
 from nsbjax.data.interval import bounded_mean_interval
@@ -132,6 +134,10 @@ def _unrelated(key: jax.Array) -> jax.Array:
 
 
 def _arms_in(logs: Logs, t: Any) -> Arms:
+    if logs.described is None:
+        return BlockArms(
+            logs.count, None if logs.contexts is None else jnp.asarray(logs.contexts)[t]
+        )
     features = jnp.asarray(logs.features)[t] if logs.features.ndim == 3 else logs.features
     if logs.contexts is not None:
         features = (features[..., None] * jnp.asarray(logs.contexts)[t]).reshape(len(features), -1)
@@ -151,6 +157,7 @@ class _Rejection(Agenda):
     limit: int  # A learner made for a horizon stops there.
 
     def play(self, learner: Learner, logs: Logs, point: Any, seed: jax.Array) -> Outcome:
+        @chosen_rows.within_round()
         def step(now: tuple[_Tally, Health], t: jax.Array) -> tuple[Any, None]:
             (tally, health), arms, reward = (
                 now,

@@ -4,10 +4,13 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms
+from nsbjax.core.block_arms import BlockArms
 
 
 def rows_at(arms: Arms, x: jax.Array) -> jax.Array:
     """Which of the rows on offer are the nearest to `x`, as a mask [K]."""
+    if isinstance(arms, BlockArms) and arms.context is None:
+        return jnp.arange(arms.count) == arms.row_of(x)
     distances = arms.on_offer(arms.squared_distances(x), jnp.inf)
     # XLA may compute the distances twice, and round them differently.
     return arms.on_offer(distances <= distances.min() * (1 + 1e-5), False)

@@ -46,4 +46,4 @@ def test_scratch_bytes_is_what_a_launch_allocates(episodes, monkeypatch):
     launch(*arguments).block_until_ready()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert kernel.scratch_bytes(episodes) == pytest.approx(peak, rel=0.1)
+    assert kernel.scratch_bytes(1, episodes) == pytest.approx(peak, rel=0.1)

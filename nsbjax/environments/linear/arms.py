@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms, Ball, as_mask
-from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.block_arms import BlockArms, is_identity
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, POSITIVE, as_numbers, finite, is_traced, require
 from nsbjax.core.settings import Scalar, Settings, as_array, plain, setting
@@ -210,6 +210,8 @@ def _given(arms: Any, dim: int) -> ArmSource | None:
     """None if `arms` is a single number."""
     if isinstance(arms, ArmSource):
         return arms
+    if type(arms) is Arms and is_identity(arms.features):
+        return FixedArms(BlockArms(arms.count, mask=arms.mask))
     if isinstance(arms, Arms | Ball):
         return FixedArms(arms)
     if isinstance(arms, str) and arms in ("one-hot", "ball"):
@@ -226,10 +228,7 @@ def _given(arms: Any, dim: int) -> ArmSource | None:
         return None
     if array.ndim == 3:
         return ScheduledArms(array)
-    square = not is_traced(array) and array.shape == (dim, dim)
-    return FixedArms(
-        BlockArms(dim) if square and np.array_equal(array, np.eye(dim)) else Arms(array)
-    )
+    return _given(Arms(array), dim)
 
 
 def _either_way(thetas: np.ndarray, arm_norm: float) -> tuple[float, float]:

@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms
+from nsbjax.core.block_arms import BlockArms, is_identity
 from nsbjax.core.errors import keywords_checked
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import MAX_HORIZON, as_numbers, require, whole_numbers
 from nsbjax.core.settings import validate
 from nsbjax.core.sweeps import axes_of
-from nsbjax.core.tracing import OVERFLOW_ADVICE
+from nsbjax.core.tracing import OVERFLOW_ADVICE, is_ours
 from nsbjax.data.limits import longest_run
 from nsbjax.interop.online import archive
 from nsbjax.interop.online.compiled_steps import CompiledSteps
@@ -62,7 +63,7 @@ class AskTell:
     @keywords_checked
     def __init__(self, learner: Learner, actions: Any, seed: int = 0) -> None:
         require("seed", seed, whole_numbers(0, MAX_SEED))
-        self._begin(learner, _action_set(actions), jax.enable_x64.value)
+        self._begin(learner, _with_structure(_action_set(actions), learner), jax.enable_x64.value)
         self._steps.contents.seed[...] = seed
         if fault := self._steps.run("init"):
             self._explain(fault)
@@ -140,6 +141,10 @@ class AskTell:
         self._require_rounds(int(self._steps.contents.asks) + len(played))
         self._set_newest_aside()
         with self._all_or_nothing():
+            arms = self.actions
+            if isinstance(arms, BlockArms) and not _within_blocks(played, arms):
+                self._steps = self._steps.moved_to(Arms(np.asarray(arms.features), arms.mask))
+                held = self._steps.contents.x
             for x, reward in zip(played, paid, strict=True):
                 if fault := self._steps.run("act"):  # A learner may keep its clock there.
                     self._explain(fault)
@@ -172,7 +177,9 @@ class AskTell:
     @property
     def arm(self) -> Any:
         """Its row of the `Arms`, or a list with q queries. Among identical rows, one at random."""
-        return None if self.ticket is None or not self._steps.arms else self._latest.arm.tolist()
+        return (
+            None if self.ticket is None or self._steps.arms is None else self._latest.arm.tolist()
+        )
 
     @property
     def learner(self) -> Learner:
@@ -328,17 +335,23 @@ class AskTell:
             self._offer(offered, None)
 
     def _offer(self, actions: Any, mask: Any) -> None:
-        if type(actions) is Arms and mask is None:
-            actions, mask = np.asarray(actions.features), actions.mask
-        if self._steps.arms:
-            features, offered = self._steps.arms
-            actions = features if actions is None else actions
-            if _fits(actions, features) and (mask is None or _is_mask(mask, offered)):
-                # Making an `Arms` takes longer than the round. A fault brings its checks back.
-                features[...] = actions
-                offered[...] = 1 if mask is None else mask
-                return
+        if isinstance(actions, Arms) and mask is None:
+            mask = actions.mask
+        held = self._steps.arms
+        # Making an `Arms` takes longer than the round. A fault brings its checks back.
+        if held is not None and (mask is None or _is_mask(mask, held.mask)) and _put(actions, held):
+            held.mask[...] = 1 if mask is None else mask
+            return
+        if actions is None and held is not None:
+            checked = _action_set(BlockArms(held.count), mask)
+            held.mask[...] = checked.mask  # type: ignore[attr-defined]
+            return
         actions, dim = _action_set(actions, mask), self._steps.contents.x.shape[-1]
+        if held is not None and isinstance(actions, Arms) and _put(actions, held):
+            held.mask[...] = actions.mask
+            return
+        if isinstance(actions, BlockArms):  # The state was made for other arms.
+            actions = Arms(np.asarray(actions.features), actions.mask)
         if actions.dim != dim:
             raise ValueError(
                 f"actions must keep their dimension, {dim}; got {actions.dim}. To add one-hot arms "
@@ -362,13 +375,51 @@ def _is_mask(given: Any, held: np.ndarray) -> bool:
     return _fits(given, held) and (given.dtype == bool or np.array_equal(given, given != 0))
 
 
+def _put(given: Any, held: Arms) -> bool:
+    """Write the new rows in place, if the compiled steps can take them as they are."""
+    if given is None:
+        return True
+    if isinstance(given, BlockArms) and isinstance(held, BlockArms):
+        same = (given.count, np.shape(given.context)) == (held.count, np.shape(held.context))
+        if same and held.context is not None:
+            held.context[...] = given.context
+        return same
+    rows = np.asarray(given.features) if isinstance(given, Arms) else given
+    if isinstance(held, BlockArms):
+        return held.context is None and is_identity(rows) and len(rows) == held.count
+    if not _fits(rows, held.features):
+        return False
+    if held.fixed:
+        return np.array_equal(rows.astype(held.features.dtype), held.features)
+    held.features[...] = rows
+    return True
+
+
+def _within_blocks(played: np.ndarray, arms: BlockArms) -> bool:
+    blocks = played.reshape(-1, arms.count, arms.dim // arms.count)
+    single = np.all(blocks.any(axis=2).sum(axis=1) == 1)
+    return bool(single and (arms.context is not None or np.all(blocks.sum(axis=(1, 2)) == 1)))
+
+
 def _action_set(actions: Any, mask: Any = None) -> ActionSet:
     """`Arms` always get a mask, so that one compilation serves with and without."""
-    if isinstance(actions, Arms):
-        actions, mask = actions.features, actions.mask if mask is None else mask
-    if not isinstance(actions, ActionSet) and actions is not None:
-        features = Arms(actions).features
-        return Arms(features, np.ones(len(features), bool) if mask is None else mask)
-    if mask is not None or actions is None:
-        raise ValueError("actions must be Arms, a Ball, a Box or an array; only arms take a mask")
-    return actions
+    if actions is None or (isinstance(actions, ActionSet) and not isinstance(actions, Arms)):
+        if mask is not None or actions is None:
+            raise ValueError(
+                "actions must be Arms, a Ball, a Box or an array; only arms take a mask"
+            )
+        return actions
+    arms = actions if isinstance(actions, Arms) else Arms(actions)
+    mask = next(each for each in (mask, arms.mask, np.ones(arms.count, bool)) if each is not None)
+    if isinstance(arms, BlockArms):
+        return BlockArms(arms.count, arms.context, mask)
+    return Arms(arms.features, mask)
+
+
+def _with_structure(actions: ActionSet, learner: Learner) -> ActionSet:
+    """Rows count as fixed until others are offered. Only our own states can then be converted."""
+    if type(actions) is not Arms or not is_ours(learner):
+        return actions
+    if is_identity(actions.features):
+        return BlockArms(actions.count, mask=actions.mask)
+    return actions._with(fixed=True)

@@ -11,10 +11,12 @@ import numpy as np
 
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import ActionSet, Arms
+from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.learner import Learner, first_state
 from nsbjax.core.memo import blank_play, needs_own_action, update_reads
 from nsbjax.core.tracing import Trace, has_overflowed, traced
 from nsbjax.data.rows import draw_row, rows_at
+from nsbjax.interop.online.dense_state import dense_state
 from nsbjax.interop.online.native import Bound, compile_on_words
 from nsbjax.interop.online.packing import Packing, restored
 from nsbjax.simulation.faults import Fault, holds_nan
@@ -65,7 +67,7 @@ class CompiledSteps:
         self.contents: Contents = layout.views(self._words)
         jax.tree.map(np.copyto, (self.contents.learner, self.contents.actions), numbers)
         held = self.contents.actions
-        self.arms = (held.features, held.mask) if isinstance(held, Arms) else None
+        self.arms = held if isinstance(held, Arms) else None
         with jax.enable_x64(x64):  # All now, so that a later edit cannot reach only some steps.
             self._traces = {
                 name: traced(_on_words, step, code, layout, self._words)
@@ -117,11 +119,7 @@ class CompiledSteps:
 
     def memory(self) -> dict[str, np.ndarray]:
         """All but the learner's settings and the actions, by name. These are views."""
-        kept = self.contents._replace(fault=None, reward=None, learner=None, actions=None)
-        return {
-            jax.tree_util.keystr(path).removeprefix("."): leaf
-            for path, leaf in jax.tree.leaves_with_path(kept)
-        }
+        return _by_name(self.contents)
 
     def remember(self, memory: dict[str, np.ndarray]) -> None:
         """Take over another's `memory`."""
@@ -138,8 +136,31 @@ class CompiledSteps:
     def moved_to(self, actions: ActionSet) -> "CompiledSteps":
         """The same memory, before other actions."""
         moved = CompiledSteps(self._learner, actions, self._x64)
-        moved.remember(self.memory())
+        memory = self.memory()
+        if _structure(self.arms) not in (None, _structure(actions)):
+            with jax.enable_x64(self._x64):
+                state = dense_state(self.state(), self.actions())
+                packing = Packing.of(state)
+                state = packing.views(np.array(packing.pack(state)))
+            dense = _by_name(self.contents._replace(state=state))
+            memory = {name: dense[name] for name in dense.keys() & moved.memory()}
+        moved.remember(memory)
         return moved
+
+
+def _by_name(contents: Contents) -> dict[str, np.ndarray]:
+    kept = contents._replace(fault=None, reward=None, learner=None, actions=None)
+    return {
+        jax.tree_util.keystr(path).removeprefix("."): leaf
+        for path, leaf in jax.tree.leaves_with_path(kept)
+    }
+
+
+def _structure(actions: Any) -> Any:
+    """What a state may have been made for."""
+    if isinstance(actions, BlockArms):
+        return actions.count, actions.context is None
+    return "fixed" if getattr(actions, "fixed", False) else None
 
 
 def _type_in(arrays: dict[str, np.ndarray], name: str) -> str:
@@ -174,7 +195,9 @@ def _act(learner: Learner, actions: ActionSet, now: Contents) -> Contents:
         key = round_key(now.seed, now.asks, KeyStream.NOISE)
         rows = [draw_row(key, rows_at(actions, query)) for query in jnp.atleast_2d(x)]
         now = now._replace(arm=jnp.stack(rows).reshape(now.arm.shape))
-        fault = jnp.where(jnp.isfinite(actions.features).all(), fault, int(Fault.SETTINGS))
+        if not actions.fixed:
+            given = actions.context if isinstance(actions, BlockArms) else actions.features
+            fault = jnp.where(jnp.isfinite(given).all(), fault, int(Fault.SETTINGS))
     return now._replace(fault=fault, asks=now.asks + 1, x=x, state=state)
 
 

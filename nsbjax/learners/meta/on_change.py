@@ -20,7 +20,7 @@ from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import RecursiveRidge
 from nsbjax.numerics.trees import change_if
 
-_FLAT_PRIOR = 1e-10
+FLAT_PRIOR = 1e-10
 _ROUNDING = 1e-4  # Residuals this small, relative to the rewards, are never evidence.
 
 
@@ -112,7 +112,7 @@ class RestartOnChange(Wrapper):
         return change_if(alarm, restart, state._replace(inner=inner, detector=detector))
 
     def _detector(self, actions: Any) -> Detector:
-        width, flat = len(_regressors(actions, jnp.zeros(actions.dim))), jnp.asarray(_FLAT_PRIOR)
+        width, flat = len(_regressors(actions, jnp.zeros(actions.dim))), jnp.asarray(FLAT_PRIOR)
         sums = jnp.zeros(max(self.horizon.bit_length() - 1, 1))
         if isinstance(actions, BlockArms):
             fit: Any = BlockFit.prior(actions.count, width, flat)
