@@ -1,69 +1,61 @@
-"""RestartUCB's throughput against the seeds, the dimension and the arms, and what "auto" picks.
+"""nsbjax's speed over Numba's, along d, K and the number of seeds, to show any cliff.
 
 python benchmarks/scaling.py [FIGURE.png]
 """
 
 import sys
 
-import jax
+import rivals
 from matplotlib.figure import Figure
-from timing import race, simulation
+from timing import against_rival
 
-import nsbjax as nsb
-
-SEED_COUNTS = (1, 8, 64, 1024, 16_384, 1_000_000)
-DIMENSIONS = (2, 5, 10, 20, 50, 100)
-CORNERS = {
-    (20, 20): [1],
-    (100, 20): [1, 3],
-    (2, 1000): [1],
-    (20, 1000): [4, 8],
-    (100, 1000): [1, 12, 32],
-}
-WORK = 2e10  # Operations in a call, roughly: enough to hide the call's own few milliseconds.
+DIMENSIONS = 2, 3, 4, 7, 8, 11, 16, 24, 32, 64, 100
+ARMS = 2, 5, 12, 24, 25, 50, 200, 1000, 10_000
+SEEDS = 1, 2, 3, 4, 8, 16, 64, 1024
 
 
-def measure(seeds, dim, arms):
-    horizon = max(4, int(WORK / (arms * dim * (dim + 10) + 400) / max(seeds, 64)))
-    # Scan gets fewer of the small rounds, in which it is slowest.
-    horizons = {"fused": horizon, "scan": max(4, horizon // (20 if dim * arms <= 200 else 1))}
-    problems = {}
-    for engine, rounds in horizons.items():
-        env = nsb.scenarios.gradual(rounds, arms, dim=dim)
-        problems[engine] = nsb.RestartUCB.tuned(env), env
-    timings = race({e: simulation(*p, seeds, e, 1) for e, p in problems.items()}, repeats=1)
-    rates = {engine: timing.rate for engine, timing in timings.items()}
-    chosen = jax.eval_shape(
-        lambda: nsb.simulate(*problems["fused"], seeds=seeds, checkpoints=1)
-    ).engine
-    print(
-        f"| {seeds:,} | {dim} | {arms:,} | {rates['fused']:,.0f} | {rates['scan']:,.0f} | {chosen} "
-        f"| {rates[chosen] / max(rates.values()):.0%} | {timings['fused'].compile_seconds:.1f} |",
-        flush=True,
-    )
-    return rates
+def rounds(operations, seeds=32):
+    """For a call of about a tenth of a second."""
+    return max(int(2e9 / seeds / (operations + 300)), 100)
 
 
-def draw(path, by_seeds, by_dimension):
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
-    panels = (SEED_COUNTS, by_seeds, "seeds (d = 2)"), (DIMENSIONS, by_dimension, "d (256 seeds)")
-    for axes, (xs, rates, label) in zip(figure.subplots(1, 2), panels, strict=True):
-        for engine, colour in ("fused", "#0072B2"), ("scan", "#D55E00"):
-            axes.loglog(xs, [rate[engine] for rate in rates], "o-", color=colour, label=engine)
-        axes.set(xlabel=label, ylabel="rounds a second")
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
-    axes.set_xticks(DIMENSIONS, DIMENSIONS)
-    figure.savefig(path, dpi=130)
+# For each panel and curve, a function from the position to the work and the most seeds.
+PANELS = {
+    "d": (DIMENSIONS, {
+        "60 fixed arms": lambda d: (rivals.linear(d, 60, rounds(60 * d + 5 * d * d)), 1024),
+        "60 redrawn arms": lambda d: (rivals.linear(d, 60, rounds(9000 * d), redraw=True), 1024),
+        "60 arms, discounted": lambda d: (rivals.discounted(d, 60, rounds(80 * d * d)), 1024),
+    }),
+    "K": (ARMS, {
+        "one-hot": lambda k: (rivals.one_hot(k, min(rounds(8 * k), 5000)), 4096),
+        "fixed, d = 6": lambda k: (rivals.linear(6, k, rounds(20 * k)), 1024),
+    }),
+    "seeds": (SEEDS, {
+        "d = 3, K = 12": lambda n: (rivals.linear(3, 12, rounds(800, max(n, 2))), n),
+        "d = 12, K = 100": lambda n: (rivals.linear(12, 100, rounds(3000, max(n, 2))), n),
+        "d = 80, K = 500": lambda n: (rivals.linear(80, 500, rounds(40_000, max(n, 2))), n),
+    }),
+}  # fmt: skip
+
+
+def ratio(make, position):
+    ours, theirs = against_rival(*make(position), repeats=1)
+    print(f" {ours.rate / theirs.rate:.1f} |", end="", flush=True)
+    return ours.rate / theirs.rate
 
 
 if __name__ == "__main__":
-    print("| Seeds | d | Arms | Fused, rounds/s | Scan | Auto | Of the better | Compile, s |")
-    print("|---" * 8 + "|")
-    by_seeds = [measure(seeds, 2, 20) for seeds in SEED_COUNTS]
-    by_dimension = [measure(256, dim, 20) for dim in DIMENSIONS]
-    for (dim, arms), counts in CORNERS.items():
-        for seeds in counts:
-            measure(seeds, dim, arms)
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for axes, (name, (positions, curves)) in zip(
+        figure.subplots(1, 3, sharey=True), PANELS.items(), strict=True
+    ):
+        print(f"\n\n| {name} |", " | ".join(map(str, positions)), "|", end="")
+        for marker, (label, make) in zip("os^", curves.items(), strict=False):
+            print(f"\n| {label} |", end="")
+            axes.loglog(positions, [ratio(make, x) for x in positions], marker + "-", label=label)
+        axes.axhline(1, color="grey", linewidth=1)
+        axes.set(xlabel=name, ylabel="speed over Numba's")
+        axes.label_outer()
+        axes.legend(frameon=False, fontsize="small")
     if sys.argv[1:]:
-        draw(sys.argv[1], by_seeds, by_dimension)
+        figure.savefig(sys.argv[1], dpi=130)

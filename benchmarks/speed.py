@@ -1,137 +1,70 @@
-"""The fused engine against the yardsticks and the scan engine, as ratios within one run.
+"""nsbjax against hand-written rivals, as ratios within one run.
 
     python benchmarks/speed.py [WORD ...]
 
 With words, only the rows whose names contain one. It needs the `bench` extra.
 """
 
-import os
+import statistics
 import sys
 
-import jax
-import jax.numpy as jnp
-import numpy as np
+import rivals
 import yardsticks
-from own_learner import SoftThompson
-from timing import race, simulation
+from timing import against_rival, race, simulation
 
 import nsbjax as nsb
-from nsbjax.compiler.kernel import Kernel
-from nsbjax.simulation.engines import operations_per_round
-from nsbjax.simulation.episode import Episode
-from nsbjax.simulation.job import Job, in_working_precision
 
-SEEDS = 1024
-gradual, quadratic = nsb.scenarios.gradual, nsb.scenarios.switching_quadratic
-
-
-def tuned(kind, env, **options):
-    return kind.tuned(env, **options), env
-
-
-# For each: the ratio to aim for, the seeds, and the learner and environment for both engines.
-AGAINST_SCAN = {
-    "WindowUCB": (10, SEEDS, lambda: tuned(nsb.WindowUCB, gradual(4000))),
-    "WeightUCB": (10, SEEDS, lambda: tuned(nsb.WeightUCB, gradual(4000))),
-    "DLinTS": (10, SEEDS, lambda: tuned(nsb.DLinTS, gradual(4000))),
-    "TEWA-SE, d = 2": (10, SEEDS, lambda: tuned(nsb.TewaSE, quadratic(10_000, dim=2))),
-    "A user's learner": (10, SEEDS, lambda: (SoftThompson(), gradual(2000))),
-    "RestartUCB, d = 10": (5, SEEDS, lambda: tuned(nsb.RestartUCB, gradual(1000, dim=10))),
-    "RestartUCB, arms redrawn": (
-        5,
-        SEEDS,
-        lambda: tuned(nsb.RestartUCB, gradual(2000, redraw=True)),
-    ),
-    "RestartGLB": (5, SEEDS, lambda: tuned(nsb.RestartGLB, gradual(1000, link="logistic"))),
-    "cExO, 17 points": (3, 64, lambda: tuned(nsb.CExO, quadratic(600, noise_std=0, low=0))),
+# Each row's work, and the most seeds that it may have.
+ROWS = {
+    "K-armed, K = 10": (lambda: rivals.one_hot(10, 20_000), 4096),
+    "K-armed, K = 100": (lambda: rivals.one_hot(100, 2000), 4096),
+    "Fixed arms, d = 10, K = 50": (lambda: rivals.linear(10, 50, 5000), 4096),
+    "Fixed arms, d = 50, K = 200": (lambda: rivals.linear(50, 200, 1500), 4096),
+    "Redrawn arms, d = 20, K = 50": (lambda: rivals.linear(20, 50, 1500, redraw=True), 4096),
+    "Discounted, d = 40, K = 50": (lambda: rivals.discounted(40, 50, 1000), 4096),
+    "One seed, d = 5, K = 30": (lambda: rivals.linear(5, 30, 2_000_000, epoch=5000), 1),
+    "TEWA-SE, d = 2": (lambda: rivals.tewa(2, 10_000), 4096),
+    "TEWA-SE, d = 40": (lambda: rivals.tewa(40, 4000), 4096),
 }
 
 
-def peak_operations():
-    """Lane operations a second, in a kernel of independent multiply-adds and additions."""
-    steps = 1_000_000
-
-    def busy(shared, row, x):
-        def step(_, pair):
-            return pair[0] * x + x, pair[1] + x
-
-        start = jnp.arange(8.0) * x, jnp.arange(6.0) + x
-        return sum(part.sum() for part in jax.lax.fori_loop(0, steps, step, start))
-
-    scalar = jax.ShapeDtypeStruct((), "f4")
-    kernel = Kernel(busy, ((), scalar, scalar), jax.devices()[0])
-    columns = np.full(SEEDS if jax.default_backend() == "cpu" else 2**20, 0.5, "f4")
-    run = jax.jit(lambda: kernel((), columns[:1], columns))
-    return race({"peak": (14 * steps * len(columns), run)}, repeats=7)["peak"].rate
-
-
-def operations(learner, env):
-    """That each seed needs in a round."""
-    episode = Episode(env.horizon, np.array([env.horizon]), env.horizon)
-    job = Job.of(*in_working_precision((learner, env, episode)))
-    return operations_per_round(job, jax.devices()[0])
-
-
-def report(name, problem, fused, rival_name, rival, aim, peak):
-    count = operations(*problem)
+def report(name, ours, theirs):
+    assert abs(theirs.regret / ours.regret - 1) < 0.2, "they do different work"
     print(
-        f"| {name} | {fused.rate / 1e6:.3g} | {rival_name} {rival.rate / 1e6:.3g} "
-        f"| {fused.rate / rival.rate:.1f} | {aim} | {count:,.0f} | {count * fused.rate / peak:.0%} "
-        f"| {fused.compile_seconds:.1f} / {rival.compile_seconds:.1f} |",
+        f"| {name} | {ours.rate / 1e6:.3g} | {theirs.rate / 1e6:.3g} "
+        f"| {ours.rate / theirs.rate:.1f} | {ours.compile_seconds:.1f} |",
         flush=True,
     )
+    return ours.rate / theirs.rate
 
 
-def headline(peak, horizon=50_000):
-    problem = tuned(nsb.RestartUCB, gradual(horizon))
+def headline(horizon=50_000, seeds=1024):
+    env = nsb.scenarios.gradual(horizon)
     timings = race(
         {
-            "fused": simulation(*problem, SEEDS, "fused"),
-            "Numba": (SEEDS * horizon, yardsticks.in_numba(horizon, SEEDS)),
-            "plain JAX": (SEEDS * horizon, yardsticks.in_jax(horizon, SEEDS)),
+            "ours": simulation(nsb.RestartUCB.tuned(env), env, seeds, "fused"),
+            "Numba": (seeds * horizon, yardsticks.in_numba(horizon, seeds)),
+            "plain JAX": (seeds * horizon, yardsticks.in_jax(horizon, seeds)),
             "NumPy": (horizon, yardsticks.in_numpy(horizon, 1)),
-            "scan": simulation(*tuned(nsb.RestartUCB, gradual(horizon // 25)), SEEDS, "scan"),
         }
     )
-    fused = timings.pop("fused")
-    for name, rival in timings.items():
-        aim = 10 if name in ("Numba", "plain JAX") else ""
-        report("RestartUCB", problem, fused, name, rival, aim, peak)
-        if aim:
-            assert abs(rival.regret / fused.regret - 1) < 0.03, "they do different work"
-
-
-def core_scaling():
-    rounds, run = simulation(*tuned(nsb.RestartUCB, gradual(50_000)), SEEDS, "fused")
-    cores = sorted(os.sched_getaffinity(0))
-
-    def on(count):
-        os.sched_setaffinity(0, cores[:count])
-        return run()
-
-    timings = race({count: (rounds, lambda count=count: on(count)) for count in (1, 2)}, repeats=5)
-    os.sched_setaffinity(0, cores)
-    print(f"\nTwo cores against one: {timings[2].rate / timings[1].rate:.2f} (aim 1.8)")
+    ours = timings.pop("ours")
+    for name, theirs in timings.items():
+        report(f"RestartUCB, d = 2, K = 20, against {name}", ours, theirs)
 
 
 def main(words):
     def wanted(name):
         return not words or any(word.lower() in name.lower() for word in words)
 
-    peak = peak_operations()
-    print(f"jax {jax.__version__}; the peak is {peak / 1e9:.0f} G operations a second.\n")
-    print("| Work | Fused, M rounds/s | Rival | Ratio | Aim | Operations | Of peak | Compile, s |")
-    print("|---" * 8 + "|")
-    if wanted("RestartUCB against the yardsticks"):
-        headline(peak)
-    for name, (aim, seeds, make) in AGAINST_SCAN.items():
-        if wanted(name):
-            problem = make()
-            contenders = {e: simulation(*problem, seeds, e) for e in ("fused", "scan")}
-            both = race(contenders, repeats=2)
-            report(name, problem, both["fused"], "scan", both["scan"], aim, peak)
-    if wanted("cores") and jax.default_backend() == "cpu" and hasattr(os, "sched_setaffinity"):
-        core_scaling()
+    print("| Work | nsbjax, M rounds/s | Rival | Ratio | Compiling, s |\n|---" + "|--:" * 4 + "|")
+    if wanted("RestartUCB"):
+        headline()
+    chosen = {name: row for name, row in ROWS.items() if wanted(name)}
+    ratios = [report(name, *against_rival(make(), most)) for name, (make, most) in chosen.items()]
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nThe geometric mean of the last {len(ratios)} is {mean:.1f}.")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ class Timing(NamedTuple):
     regret: float
 
 
-def race(contenders, repeats=3):
+def race(contenders, repeats=3, turn=TURN_SECONDS):
     """`contenders` maps a name to its rounds and a function that returns the final regrets."""
 
     def timed(run):
@@ -28,7 +28,7 @@ def race(contenders, repeats=3):
     def best_of_a_turn(run):
         """A short call is repeated, so that it gets as fair a chance as a long one."""
         found = [timed(run)]
-        while sum(seconds for seconds, _ in found) < TURN_SECONDS:
+        while sum(seconds for seconds, _ in found) < turn:
             found.append(timed(run))
         return min(found)[0]
 
@@ -51,3 +51,24 @@ def simulation(learner, env, seeds, engine, checkpoints=200):
         return np.asarray(nsb.simulate(learner, env, **options).regret)[..., -1]
 
     return seeds * env.horizon, run
+
+
+def against_rival(work, most, least=32, repeats=3):
+    """Our timing and the rival's, each with as many seeds as take a turn, up to `most`."""
+
+    def ours(seeds):
+        return simulation(work.learner, work.env, seeds, "auto", checkpoints=1)
+
+    def theirs(seeds):
+        return seeds * work.env.horizon, lambda: work.rival(seeds)
+
+    def filling_a_turn(contender):
+        seeds = min(least, most)
+        timing = race({"trial": contender(seeds)}, repeats=1, turn=0)["trial"]
+        while seeds < most and seeds * work.env.horizon < TURN_SECONDS * timing.rate:
+            seeds = min(2 * seeds, most)
+        return contender(seeds), timing.compile_seconds
+
+    (first, compiling), (second, _) = map(filling_a_turn, (ours, theirs))
+    timings = race({"ours": first, "theirs": second}, repeats)
+    return timings["ours"]._replace(compile_seconds=compiling), timings["theirs"]

@@ -109,9 +109,7 @@ def cholesky(planner: Planner, a: Matrix) -> Stored:
 
         _in_any_order(builder, rows[-1] + 1, size, in_columns)
         # Last, since a team may have moved back over these.
-        builder.counted(
-            0, rows[0], 1, lambda j, _: _put(root, rows, [j], [[zero]] * len(rows)) or []
-        )
+        _each(builder, 0, rows[0], 1, lambda j: _put(root, rows, [j], [[zero]] * len(rows)))
         _put(root, rows, rows, [[zero] * r + row[r:] for r, row in enumerate(corner)])
 
     _in_order(builder, size, _HEIGHT, in_rows)
@@ -167,7 +165,21 @@ def _in_order(
     """The ragged tile comes first, where a triangle's sums are empty."""
     if ragged := length % size:
         visit([builder.index(i) for i in range(ragged)])
-    builder.counted(ragged, length, size, lambda i, _: visit([i + k for k in range(size)]) or [])
+    _each(builder, ragged, length, size, lambda i: visit([i + k for k in range(size)]))
+
+
+def _each(
+    builder: Builder,
+    start: Value | int,
+    stop: Value | int,
+    stride: int,
+    visit: Callable[[Value], None],
+) -> None:
+    def step(i: Value, nothing: list[Value]) -> list[Value]:
+        visit(i)
+        return nothing
+
+    builder.counted(start, stop, stride, step)
 
 
 def _in_any_order(
@@ -182,11 +194,10 @@ def _in_any_order(
     steps = -(-length // lanes)
     width = -(-steps // -(-steps // widest))  # As few tiles, with the least waste.
 
-    def tile(first: Value, _: list[Value]) -> list[Value]:
+    def tile(first: Value) -> None:
         builder.block.spread = lanes > 1
         starts = [first + k * lanes for k in range(width)]
         starts = [(i > length - lanes).where(length - lanes, i) for i in starts]
         visit([i + builder.lane for i in starts] if lanes > 1 else starts)
-        return []
 
-    builder.counted(start, length, width * lanes, tile)
+    _each(builder, start, length, width * lanes, tile)

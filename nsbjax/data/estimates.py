@@ -92,7 +92,7 @@ def fit_in_pieces(
     blocks = max(1, min(_MAX_BLOCKS, most))
     starts = np.unique(np.searchsorted(rounds, rounds[np.arange(blocks) * count // blocks]))
     parts = zip(*(np.split(each, starts[1:]) for each in (rows, rewards, owner)), strict=True)
-    moments = (_moments(pool, *part, arms) for part in parts)
+    moments = (_moments(pool, arms, *part) for part in parts)
     grams, sums, squares = map(np.array, zip(*moments, strict=True))
 
     basis = _whitening(grams.sum(0) / count)
@@ -131,7 +131,7 @@ def largest_norm(features: np.ndarray) -> float:
 
 
 def _moments(
-    pool: np.ndarray, rows: np.ndarray, rewards: np.ndarray, owner: np.ndarray, arms: int
+    pool: np.ndarray, arms: int, rows: np.ndarray, rewards: np.ndarray, owner: np.ndarray
 ) -> tuple:
     """Σ xxᵀ [arms, d, d], Σ rx [arms, d, 1] and Σ r²."""
     pairs, inverse, counts = np.unique(owner * len(pool) + rows, False, True, True)

@@ -95,7 +95,7 @@ class Ridge(NamedTuple):
             return (whitened * z).sum(axis=1), (whitened**2 * scales).sum(axis=1)
         u = self._whitened(features)
         squares = [part**2 for part in u]
-        return sum(map(operator.mul, u, z)), sum(map(operator.mul, squares, scales))  # type: ignore[return-value]
+        return sum(map(operator.mul, u, z)), sum(map(operator.mul, squares, scales))
 
     def estimate(self) -> jax.Array:
         """θ̂."""

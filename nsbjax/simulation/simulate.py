@@ -51,8 +51,7 @@ def simulate(
         checkpoints: when to report. A count is spread evenly over the rounds that this call plays.
             A list gives the numbers of rounds themselves.
         engine: "fused" compiles the episode into one kernel, and "scan" leaves it to XLA. "auto"
-            is fused where the code allows it, unless the rounds are huge and the seeds few. If
-            the code cannot be fused, a warning says why, once. Derivatives always come from scan.
+            is fused where the code allows it. If it does not, a warning says why, once.
         record: what else to keep: any of "actions", "losses", "states" and "diagnostics".
         measure: names, each with a function of a `Round`. `Run.measures` has its mean over the
             rounds since the last checkpoint. `nsbjax.measures` has other reductions.

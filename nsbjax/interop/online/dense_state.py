@@ -23,7 +23,7 @@ def dense_state(state: Any, arms: Any) -> Any:
     """With the same estimates. A test for changes starts its regression again."""
 
     def of_sums(one: Any) -> Any:
-        sums = {
+        sums: dict[str, Any] = {
             k: Kahan(*map(as_one_system, v)) for k, v in one._asdict().items() if "moments" in k
         }
         if isinstance(one, WindowState):

@@ -58,7 +58,7 @@ class OracleRestartUCB(LinearUCB):
         return optimistic_action(key, actions, state.fit.estimator, beta), state
 
     def update(
-        self, state: OracleState, actions: ActionSet, x: jax.Array, reward: jax.Array
+        self, state: OracleState, actions: Any, x: jax.Array, reward: jax.Array
     ) -> OracleState:
         state = OracleState(
             state.fit.observe(actions, x, reward), state.observations + 1, state.clock + 1

@@ -36,9 +36,7 @@ class StaticUCB(LinearUCB):
         beta = self.radius_scale * self._beta(state.observations, actions.dim)
         return optimistic_action(key, actions, state.fit.estimator, beta), state
 
-    def update(
-        self, state: Observed, actions: ActionSet, x: jax.Array, reward: jax.Array
-    ) -> Observed:
+    def update(self, state: Observed, actions: Any, x: jax.Array, reward: jax.Array) -> Observed:
         return Observed(state.fit.observe(actions, x, reward), state.observations + 1)
 
     def ridge(self, state: Observed) -> Estimator:
