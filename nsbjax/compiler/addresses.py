@@ -10,7 +10,7 @@ from nsbjax.compiler.ir import Block, Value
 from nsbjax.compiler.plan import Plan
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """An i64 for each lane; or only the first lane's, if they are equal or `adjacent`."""
 
     indices: list[str]
@@ -35,10 +35,10 @@ class Addresses:
             (plan.program.lane, lane): str(lane) for lane in range(lanes)
         }
 
-    def of(self, index: Value) -> Place:
+    def of(self, index: Value) -> Location:
         if index not in self._varying or self.strides.get(index) == 1:
-            return Place([self.in_lane(index, 0)], index in self._varying)
-        return Place([self.in_lane(index, lane) for lane in range(self._lanes)])
+            return Location([self.in_lane(index, 0)], index in self._varying)
+        return Location([self.in_lane(index, lane) for lane in range(self._lanes)])
 
     def in_lane(self, value: Value, lane: int) -> str:
         if value not in self._varying:

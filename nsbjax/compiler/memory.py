@@ -10,7 +10,7 @@ import dataclasses
 
 import numpy as np
 
-from nsbjax.compiler.addresses import Place
+from nsbjax.compiler.addresses import Location
 from nsbjax.compiler.instructions import Function, scalar_type, vector_of
 from nsbjax.compiler.ir import BOOL, Buffer, Table
 from nsbjax.compiler.plan import Plan
@@ -52,7 +52,7 @@ class Memory:
         self,
         lines: list[str],
         memory: Table | Buffer,
-        place: Place,
+        place: Location,
         lanes: int,
         live: int,
         kind: str = "load",
@@ -83,7 +83,7 @@ class Memory:
         self,
         lines: list[str],
         buffer: Buffer,
-        place: Place,
+        place: Location,
         lanes: int,
         live: int,
         value: str,
@@ -112,7 +112,7 @@ class Memory:
             store(_stored_type(buffer.dtype, 1), element, address)
 
     def _addresses(
-        self, lines: list[str], memory: Table | Buffer, place: Place, lanes: int, live: int
+        self, lines: list[str], memory: Table | Buffer, place: Location, lanes: int, live: int
     ) -> str | list[str]:
         """One for a whole vector, or one for each lane. Those beat most processors' gathers."""
         emit, (indices, adjacent) = self._function.emit, place

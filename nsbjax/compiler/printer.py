@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from nsbjax.compiler.addresses import Addresses, Place
+from nsbjax.compiler.addresses import Addresses, Location
 from nsbjax.compiler.analysis import blocks_of
 from nsbjax.compiler.instructions import Function, literal, scalar_type, vector_of
 from nsbjax.compiler.ir import BOOL, Block, Branch, Loop, Program, Store, Value
@@ -161,7 +161,7 @@ class _Printer:
         operands = [self._operand(arg, lanes) for arg in value.args]
         return self._function.operation(lines, value, operands, lanes)
 
-    def _place_of(self, lines: list[str], read: Value) -> Place:
+    def _place_of(self, lines: list[str], read: Value) -> Location:
         """An argument that has a selector holds a table for each row or column."""
         (indices, adjacent), emit = self._addresses.of(read.args[0]), self._function.emit
         for selector in read.args[1:]:
@@ -169,7 +169,7 @@ class _Printer:
             starts = [emit(lines, f"mul i64 {table}, {read.data.size}") for table in tables]
             pairs = zip(starts * (len(indices) // len(starts) or 1), itertools.cycle(indices))
             indices = [emit(lines, f"add i64 {start}, {index}") for start, index in pairs]
-        return Place(indices, adjacent)
+        return Location(indices, adjacent)
 
     # Statements
 

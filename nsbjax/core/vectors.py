@@ -37,7 +37,11 @@ def squared_norm(x: Any) -> jax.Array:
 def largest(values: jax.Array) -> jax.Array:
     """Of a vector, in half the operations of `max`. If one is NaN, it may be any of them."""
     lowest = np.array(-np.inf, values.dtype)
-    return jax.lax.reduce(values, lowest, lambda a, b: jax.lax.select(a > b, a, b), [0])
+    return jax.lax.reduce(values, lowest, _larger, [0])
+
+
+def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
+    return jax.lax.select(a > b, a, b)
 
 
 largest.defjvp(lambda values, steps: jax.jvp(jnp.max, values, steps))

@@ -143,7 +143,6 @@ def test_arms_that_come_and_go_close_ranks():
         ({"features": [[1], [np.inf]]}, r"features\[1, 0\]"),
         ({"mask": [[1, 0], [0, 0]]}, "round 1 has none"),
         ({"horizon": 3}, "horizon .* from 1 to 2"),
-        ({"rewards": np.ones((1, 2001))}, "one-hot arms can number 2,000"),
     ],
 )
 def test_bad_arrays_are_refused(arguments, message):

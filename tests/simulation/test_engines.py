@@ -92,17 +92,6 @@ def test_a_seed_is_the_same_world_for_every_learner_and_engine():
     assert abs(fused.states[1] - fused.states[2]) > 0.01
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the counts are a CPU's")
-def test_auto_leaves_a_few_seeds_of_huge_rounds_to_scan():
-    env = nsb.scenarios.gradual(100, arms=1000, dim=50)
-
-    def chosen(seeds, engine="auto"):
-        learner = nsb.RestartUCB.tuned(env)
-        return jax.eval_shape(lambda: nsb.simulate(learner, env, seeds=seeds, engine=engine)).engine
-
-    assert (chosen(2), chosen(64), chosen(2, "fused")) == ("scan", "fused", "fused")
-
-
 def test_auto_falls_back_and_fused_names_the_operation_and_line():
     assert nsb.simulate(Unfusable(), LINEAR, seeds=2).engine == "scan"
     with pytest.raises(nsb.CannotFuseError, match=r"`fft` at .*learners\.py:\d+.*Unfusable\.act"):

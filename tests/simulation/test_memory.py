@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import nsbjax as nsb
+from nsbjax.compiler import cpu
 from nsbjax.core import memory
 from nsbjax.simulation import engines, footprint
 
@@ -61,9 +62,13 @@ def test_a_run_is_cut_into_batches_with_the_same_results(allow, engine, seeds):
         assert np.isclose(cut.regret[..., -1], whole.regret[..., -1], rtol=1e-3).mean() > 0.9
 
 
-def test_a_rounds_scratch_counts(allow):
+def test_a_rounds_scratch_counts(allow, monkeypatch):
     env = nsb.scenarios.gradual(3, arms=500)  # A megabyte for each seed's matrix.
     batches = allow(8e6)
+    assert nsb.simulate(Smooth(), env, seeds=40).engine == "fused"  # Its lanes share an episode.
+    hardware = cpu.hardware()._replace(cache_bytes=np.inf)
+    monkeypatch.setattr(cpu, "hardware", lambda: hardware)
+    batches.clear()
     with pytest.warns(UserWarning, match="does not fit in memory"):
         run = nsb.simulate(Smooth(), env, seeds=40)
     assert run.engine == "scan"

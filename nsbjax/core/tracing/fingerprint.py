@@ -73,6 +73,8 @@ class _Reader:
             body = parameters["call_jaxpr"]
             self.hides_derivatives |= is_users_file(opened(body).debug_info.func_filename)
             return self._text((name, body))
+        if name == "reduce":  # It has the function beside that function's trace.
+            parameters = parameters | {"computation": None}
         self.hides_values |= name == "ffi_call"
         return self._text((name, parameters))
 
