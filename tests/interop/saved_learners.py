@@ -88,6 +88,7 @@ CASES = {
     ),
     "cexo": Case(lambda: nsb.CExO(0.5, 0.01, **COVER), LINE, waiting=True),
     "cexo-lazy": Case(lambda: nsb.CExO(0.5, 0.01, lazy=True, **COVER), LINE),
+    "cexo-scaled": Case(lambda: nsb.CExO(0.3, 0.01, **COVER), LINE, waiting=True),
     "master": Case(lambda: nsb.Master(nsb.StaticUCB(noise_std=1.0), 64, 0.3), waiting=True),
     "master-ball": Case(lambda: nsb.Master(nsb.StaticUCB(**LINEAR), 64, 5.0), BALL),
     "master-convex": Case(lambda: nsb.Master(tewa(), 64, 1.0), BALL),

@@ -21,7 +21,7 @@ from nsbjax.data.limits import longest_run
 from nsbjax.interop.online import archive
 from nsbjax.interop.online.compiled_steps import CompiledSteps
 from nsbjax.interop.online.description import NeedsCodeError, describe, differences, rebuild
-from nsbjax.interop.online.migrations import upgraded
+from nsbjax.interop.online.migrations import as_it_was_made, upgraded
 from nsbjax.simulation.faults import Fault, SimulationError
 from nsbjax.simulation.seeds import MAX_SEED
 
@@ -220,8 +220,10 @@ class AskTell:
         try:
             if learner is None:
                 learner = rebuild(header["learner"])
-            elif problem := next(differences(header["learner"], describe(learner), "learner"), ""):
-                raise ValueError(problem)
+            else:
+                learner = as_it_was_made(learner, header["learner"])
+                for problem in differences(header["learner"], describe(learner), "learner"):
+                    raise ValueError(problem)
             agent._begin(learner, rebuild(header["actions"]), bool(header["float64"]))
             header, arrays = upgraded(header, arrays, agent._steps.memory(), learner, agent.actions)
             agent._steps.remember(arrays)

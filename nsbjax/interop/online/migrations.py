@@ -1,12 +1,31 @@
 """Bringing a saved learner of an earlier format up to the current one."""
 
+import json
+import re
 from collections.abc import Collection
 from typing import Any
 
+import jax
 import numpy as np
 
 from nsbjax.core.settings import modules_in
 from nsbjax.learners import CExO
+
+
+def as_it_was_made(learner: Any, saved: Any) -> Any:
+    """A cExO left to its default used to take 8 plain iterations, and its state suits only those."""
+    counts = re.findall(r'"iterations": (\w+), "max_iterations"', json.dumps(saved))
+    if set(counts) != {"8"}:
+        return learner
+
+    def is_default(node: Any) -> bool:
+        return isinstance(node, CExO) and node.iterations is None
+
+    return jax.tree.map(
+        lambda node: node._with(iterations=8) if is_default(node) else node,
+        learner,
+        is_leaf=is_default,
+    )
 
 
 def upgraded(

@@ -13,10 +13,11 @@ from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import SettingError
-from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced, require
+from nsbjax.core.settings import Scalar, setting, unboxed, values_of
 from nsbjax.learners.convex import exo, exo_losses, simplex
 from nsbjax.learners.convex.cover import CoverLearner
+from nsbjax.learners.convex.exo_steps import PlainSteps, ScaledSteps, Solver, Steps
 from nsbjax.learners.convex.tuning import Knowledge, block_length, candidate_intervals
 from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Formulas
@@ -28,7 +29,7 @@ _MAX_PRODUCTS = 2 * 10**7  # In one iteration of the solver.
 class CExOState(NamedTuple):
     log_q: jax.Array  # The reference distribution, [n].
     log_weights: jax.Array  # What the next step starts from, [n]: log_q itself unless lazy.
-    solver: exo.Solver
+    solver: Solver
     played: jax.Array  # The number of z_t in the cover.
     estimates: jax.Array  # E_t(z_t, 0) and E_t(z_t, 1), [2, n]
     report: dict[str, jax.Array]
@@ -67,7 +68,8 @@ class CExO(CoverLearner):
     Attributes:
         rate: η.
         floor: γ, at most 1/n.
-        iterations: of the solver in each round, at least.
+        iterations: left out, the solver takes scaled steps, and stops after the kth of a round if
+            its gap is within k²/4 times the tolerance. Given, it takes so many plain ones, or more.
         max_iterations: in one round. A solve whose gap is still above nηd after so many has
             diverged, and stops the run with an error.
         converge: in each round, iterate until the gap meets the paper's tolerance, ηd/4, or until
@@ -85,7 +87,7 @@ class CExO(CoverLearner):
     name: ClassVar[str] = "cExO"
     rate: Scalar = setting(POSITIVE)
     floor: Scalar = setting(PROBABILITY)
-    iterations: int = setting(COUNT, static=True, default=8)
+    iterations: int | None = eqx.field(default=None, static=True, converter=unboxed)
     max_iterations: int = setting(COUNT, static=True, default=1000)
     converge: bool = eqx.field(default=False, static=True, kw_only=True)
     lazy: bool = eqx.field(default=False, static=True, kw_only=True)
@@ -124,12 +126,15 @@ class CExO(CoverLearner):
     def failure_hint(self) -> str:  # type: ignore[override]
         return (
             "cExO plays NaN when its solver has diverged: lower its rate, or raise "
-            f"max_iterations from {self.max_iterations}."
+            f"max_iterations from {self.max_iterations}. At a rate below 0.002, try iterations=8."
         )
 
     def check(self) -> None:
         super().check()
         self._require_floor(len(self.cover) if self.cover else self.points)
+        if self.iterations is None:
+            return
+        require("iterations", self.iterations, COUNT, owner="CExO")
         if self.max_iterations < self.iterations:
             raise SettingError(
                 f"CExO: max_iterations must be at least iterations, {self.iterations}; "
@@ -156,7 +161,8 @@ class CExO(CoverLearner):
     def init(self, actions: ConvexSet) -> CExOState:
         size = len(self.layout(actions))
         log_q = jnp.full(size, -math.log(size), float)
-        solver = exo.warmed_up(self._problem(log_q, actions))
+        problem = self._problem(log_q, actions)
+        solver = exo.warmed_up(problem, self._steps(problem))
         report = {
             "sampling": jnp.exp(log_q),
             "lower": jnp.zeros(()),
@@ -202,12 +208,20 @@ class CExO(CoverLearner):
     def memo_mask(self, state: CExOState, actions: ConvexSet) -> CExOState:
         return jax.tree.map(lambda _: False, state)._replace(played=True, estimates=True)
 
-    def _solve(
-        self, state: CExOState, domain: ConvexSet
-    ) -> tuple[exo.Solution, exo.Solver, jax.Array]:
-        gap = self._tolerance(domain) if self.converge else self._divergence(domain)
+    def _solve(self, state: CExOState, domain: ConvexSet) -> tuple[exo.Solution, Solver, jax.Array]:
+        tolerance, stride = self._tolerance(domain), self.iterations and int(self.iterations)
+        required = tolerance if self.converge else self._divergence(domain)
+
+        def enough(gap: jax.Array, done: jax.Array) -> jax.Array:
+            # The goal eases with each iteration, since a group of seeds waits for its slowest.
+            goal = required if stride else jnp.minimum(tolerance * (done / 2) ** 2, required)
+            return ~(gap > goal) | (done + (stride or 1) > self.max_iterations)
+
         problem = self._problem(state.log_q, domain)
-        return exo.solve(state.solver, problem, gap, self.iterations, self.max_iterations)
+        return exo.solve(state.solver, problem, self._steps(problem), enough, stride)
+
+    def _steps(self, problem: exo.Problem) -> Steps:
+        return ScaledSteps() if self.iterations is None else PlainSteps.online(problem.losses)
 
     def _problem(self, log_q: jax.Array, domain: ConvexSet) -> exo.Problem:
         return exo.Problem.on(self.layout(domain), log_q, self.rate)

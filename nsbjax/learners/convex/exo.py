@@ -11,70 +11,39 @@ interpolation in u, which is exact for the worst feedback in [0, 1] with mean f(
 
 The solver works on the dual. An adversary holds a prior over comparators and, for each, a mean
 loss; the best estimator against it is the log ratio of its prior and posterior. Both players take
-multiplicative steps. The step sizes are empirical and convergence is not proved, so every solution
-comes with bounds on the optimum that hold whatever the solver did.
+multiplicative steps (`exo_steps`). The step sizes are empirical and convergence is not proved, so
+every solution comes with bounds on the optimum that hold whatever the solver did.
 """
 
-import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.nn import log_softmax, logsumexp, softmax
+from jax.nn import log_softmax, logsumexp
 
-from nsbjax.learners.convex.exo_losses import dictionary, worst_convex
+from nsbjax.learners.convex.exo_losses import Line, dictionary, worst_convex
+from nsbjax.learners.convex.exo_steps import Play, ScaledSteps, Solver, Steps
 
 _EDGE = 1e-6  # Keeps the logarithms of mean losses finite.
-_FIRST_ITERATIONS = 1500, 10**5  # The least and the most, from a cold start.
+_MOST_FROM_COLD = 10**5
 
-
-class Steps(NamedTuple):
-    """The solver's constants."""
-
-    momentum: float  # Of the adversary's losses.
-    sampling_step: float
-    lookahead: float  # p anticipates its own gradient; without this the iteration oscillates.
-    depth: float  # No logit falls further below the largest, so that each can recover.
-
-    @classmethod
-    def online(cls, losses: np.ndarray) -> "Steps":
-        """For a few iterations a round from the last round's state."""
-        depth = 5.2 + math.log(losses.shape[1])
-        return cls(momentum=0.9, sampling_step=0.05, lookahead=1.0, depth=depth)
-
-
-ACCURATE = Steps(momentum=0.95, sampling_step=0.015, lookahead=0.6, depth=12.0)
-"""For one solve of thousands of iterations."""
+Enough = Callable[[jax.Array, jax.Array], jax.Array]
+"""From the gap between the bounds and the iterations done, whether to stop."""
 
 
 class Problem(NamedTuple):
     losses: np.ndarray  # The dictionary, [block, function, point].
     log_q: jax.Array
     rate: jax.Array  # η
+    line: Line | None = None
 
     @classmethod
     def on(cls, cover: np.ndarray, log_q: jax.Array, rate: Any) -> "Problem":
         # A drawn point has no derivative, and reverse mode could not pass the solver's loops.
-        return cls(dictionary(cover), *jax.lax.stop_gradient((log_q, jnp.asarray(rate))))
-
-
-class Solver(NamedTuple):
-    """The two players' state, which warm-starts the next solve."""
-
-    loss_logits: jax.Array  # [block, function, comparator]
-    velocity: jax.Array  # [block, function, comparator]
-    tilt: jax.Array  # [comparator]: the log of the adversary's prior over q.
-    sampling_logits: jax.Array  # [point]
-
-    @classmethod
-    def cold(cls, losses: np.ndarray) -> "Solver":
-        logits, points = jnp.zeros(losses.shape), losses.shape[-1]
-        return cls(logits, logits, jnp.zeros(points), jnp.zeros(points))
-
-    def following(self, log_q_change: jax.Array) -> "Solver":
-        """A better start after q has moved: p moves roughly as its square root."""
-        return self._replace(sampling_logits=self.sampling_logits + log_q_change / 2)
+        log_q, rate = jax.lax.stop_gradient((log_q, jnp.asarray(rate)))
+        return cls(dictionary(cover), log_q, rate, Line.of(cover) if cover.shape[1] == 1 else None)
 
 
 class Solution(NamedTuple):
@@ -87,62 +56,59 @@ class Solution(NamedTuple):
     upper: jax.Array
 
 
-class _Play(NamedTuple):
-    """The learner's reply to the adversary of one state."""
-
-    mixture: jax.Array  # [block, function, comparator]
-    tilt: jax.Array  # Normalised.
-    sampling: jax.Array
-    if_zero: jax.Array
-    if_one: jax.Array
-    payoff: jax.Array  # [comparator, point]: Λ if that point were sampled.
-    cost: jax.Array  # [point]: the payoff under the adversary's prior.
-    gradient: jax.Array  # [point]: of the sampling logits.
-
-
-def warmed_up(problem: Problem) -> Solver:
-    """From a cold start. The solver's steps are in proportion to η, so a small one needs more."""
-    iterations = jnp.clip(30 / problem.rate, *_FIRST_ITERATIONS).astype(jnp.int32)
-    return improve(Solver.cold(problem.losses), problem, Steps.online(problem.losses), iterations)
-
-
 def solve(
-    solver: Solver, problem: Problem, gap: Any, stride: int, most: int
+    solver: Solver, problem: Problem, steps: Steps, enough: Enough, stride: int | None = None
 ) -> tuple[Solution, Solver, jax.Array]:
-    """Iterates, `stride` at a time and at most `most` in all, until the bounds are within `gap`."""
-    steps = Steps.online(problem.losses)
+    """The solution, the state for the next solve, and the number of iterations.
+
+    One reply gives both the bounds and a step. With a `stride`, the bounds are instead read off
+    after each run of so many steps.
+    """
 
     def go_on(now: tuple[Solution, Solver, jax.Array]) -> jax.Array:
         solution, _, done = now
-        return (solution.upper - solution.lower > gap) & (done + stride <= most)
+        return (done == 0) | ~enough(solution.upper - solution.lower, done)
 
     def more(now: tuple[Solution, Solver, jax.Array]) -> Any:
-        solver = improve(now[1], problem, steps, stride)
-        return read_off(solver, problem, steps), solver, now[2] + stride
+        _, solver, done = now
+        if stride:
+            solver = improve(solver, problem, steps, stride)
+            return read_off(solver, problem, steps), solver, done + stride
+        damped = steps.after(done) if isinstance(steps, ScaledSteps) else steps
+        play = _reply(solver, problem, damped)
+        return _certified(play, problem), _stepped(solver, play, problem, damped), done + 1
 
-    blank, unsolved = jnp.zeros(2 * problem.log_q.shape), jnp.full((), jnp.inf, float)
-    first = Solution(blank[0], blank, blank, jnp.zeros(()), unsolved)
+    blank = jnp.zeros(2 * problem.log_q.shape)
+    first = Solution(blank[0], blank, blank, jnp.zeros(()), jnp.zeros(()))
     return jax.lax.while_loop(go_on, more, (first, jax.lax.stop_gradient(solver), jnp.int32(0)))
 
 
+def warmed_up(problem: Problem, steps: Steps) -> Solver:
+    """From a cold start. The solver's steps are in proportion to η, so a small one needs more."""
+    span, least = (15, 100) if isinstance(steps, ScaledSteps) else (30, 1500)
+    iterations = jnp.clip(span / problem.rate, least, _MOST_FROM_COLD).astype(jnp.int32)
+    return improve(steps.cold(problem.losses), problem, steps, iterations)
+
+
 def improve(solver: Solver, problem: Problem, steps: Steps, iterations: int | jax.Array) -> Solver:
-    return jax.lax.fori_loop(0, iterations, lambda _, s: _iterate(s, problem, steps), solver)
+    def iterate(_: jax.Array, solver: Solver) -> Solver:
+        return _stepped(solver, _reply(solver, problem, steps), problem, steps)
+
+    return jax.lax.fori_loop(0, iterations, iterate, solver)
 
 
 def read_off(solver: Solver, problem: Problem, steps: Steps) -> Solution:
     """The learner's best reply to the adversary that `solver` holds."""
-    play = _reply(solver, problem, steps)
-    # A constant added to one comparator's estimates moves its Λ alone, so level them.
-    offset = _worst_case(problem, play.sampling, play.if_zero, play.if_one)[:, None]
-    if_zero, if_one = play.if_zero - offset, play.if_one - offset
-    upper = _worst_case(problem, play.sampling, *_brackets(problem, if_zero, if_one)).max()
-    return Solution(play.sampling, if_zero, if_one, play.cost.min(), upper)
+    return _certified(_reply(solver, problem, steps), problem)
 
 
 def exact_upper(solution: Solution, problem: Problem, cover: np.ndarray) -> float:
     """Λ at the solution against every convex loss, not only the dictionary's. On the host."""
-    at_zero, at_one = _brackets(problem, solution.if_zero, solution.if_one)
-    slopes = np.asarray(_slopes(solution.sampling, at_zero, at_one), np.float64)
+    at_zero, at_one = (
+        e + log_mean_exp(problem.log_q, problem.rate * e) / problem.rate
+        for e in (solution.if_zero, solution.if_one)
+    )
+    slopes = np.asarray(_slopes(solution.sampling, at_one - at_zero), np.float64)
     return float(np.max(np.asarray(at_zero @ solution.sampling) + worst_convex(cover, slopes)))
 
 
@@ -151,60 +117,62 @@ def log_mean_exp(log_q: jax.Array, losses: jax.Array) -> jax.Array:
     return logsumexp(log_q[:, None] - losses, axis=0)
 
 
-def _brackets(problem: Problem, *estimators: jax.Array) -> list[jax.Array]:
-    """The square bracket of Λ, [comparator, point], for each estimator."""
-    return [e + log_mean_exp(problem.log_q, problem.rate * e) / problem.rate for e in estimators]
+def _slopes(sampling: jax.Array, rise: jax.Array) -> jax.Array:
+    """[comparator, point]: each comparator's Λ is linear in the loss, with these coefficients.
+
+    `rise` is the square bracket of Λ at feedback 1, less that at 0.
+    """
+    return sampling * (1 + rise) - np.eye(len(sampling))
 
 
-def _slopes(sampling: jax.Array, if_zero: jax.Array, if_one: jax.Array) -> jax.Array:
-    """[comparator, point]: each comparator's Λ is linear in the loss, with these coefficients."""
-    return sampling - jnp.eye(len(sampling)) + sampling * (if_one - if_zero)
-
-
-def _gains(problem: Problem, *play: jax.Array) -> jax.Array:
-    """What each function of the dictionary adds to each comparator's Λ."""
-    return jnp.einsum("bfz,xz->bfx", problem.losses, _slopes(*play))
-
-
-def _worst_case(
-    problem: Problem, sampling: jax.Array, if_zero: jax.Array, if_one: jax.Array
-) -> jax.Array:
-    """Each comparator's Λ under its worst loss, given the bracket at feedback 0 and 1."""
-    return if_zero @ sampling + _gains(problem, sampling, if_zero, if_one).max(axis=1).sum(axis=0)
-
-
-def _reply(solver: Solver, problem: Problem, steps: Steps) -> _Play:
-    losses, log_q, rate = problem
-    mixture = softmax(solver.loss_logits, axis=1)
-    loss = jnp.clip(jnp.einsum("bfx,bfz->xz", mixture, losses), _EDGE, 1 - _EDGE)
+def _reply(solver: Solver, problem: Problem, steps: Steps) -> Play:
+    losses, log_q, rate, line = problem
+    roots = solver.roots
+    roots *= 1 / jnp.sqrt(jnp.sum(roots**2, axis=1, keepdims=True))
+    mixture = roots**2
+    loss = line.mixed(mixture) if line else jnp.einsum("bfx,bfz->xz", mixture, losses)
+    loss = jnp.clip(loss, _EDGE, 1 - _EDGE)
     log_prior = log_softmax(log_q + solver.tilt)
     prior, tilt = jnp.exp(log_prior), log_prior - log_q
+    chances = prior @ (1 - loss), prior @ loss
 
-    def estimate(chance: jax.Array) -> jax.Array:
-        return (jnp.log(chance * (1 / (prior @ chance))) + tilt[:, None]) * (-1 / rate)
+    def estimate(chance: jax.Array, overall: jax.Array) -> jax.Array:
+        return (jnp.log(chance * (1 / overall)) + tilt[:, None]) * (-1 / rate)
 
-    if_zero, if_one = estimate(1 - loss), estimate(loss)
-    payoff = loss - jnp.diag(loss)[:, None] + loss * if_one + (1 - loss) * if_zero
-
+    if_zero, if_one = estimate(1 - loss, chances[0]), estimate(loss, chances[1])
+    rise = if_one - if_zero
+    payoff = loss * (1 + rise) + if_zero - jnp.diag(loss)[:, None]
     cost = prior @ payoff
-    gradient = (cost - softmax(solver.sampling_logits) @ cost) / rate
-    sampling = softmax(solver.sampling_logits - jnp.clip(steps.lookahead * gradient, -3, 3))
-    return _Play(mixture, tilt, sampling, if_zero, if_one, payoff, cost, gradient)
-
-
-def _iterate(solver: Solver, problem: Problem, steps: Steps) -> Solver:
-    def levelled(logits: jax.Array, axis: int) -> jax.Array:
-        return jnp.maximum(logits - logits.max(axis, keepdims=True), -steps.depth)
-
-    play, rate = _reply(solver, problem, steps), problem.rate
-    gains = _gains(problem, play.sampling, play.if_zero, play.if_one)
-    advantage = gains - jnp.sum(play.mixture * gains, axis=1, keepdims=True)
-    push = jnp.clip(rate * advantage, -0.5, 0.5)
-    velocity = steps.momentum * solver.velocity + push
-    descent = jnp.clip(steps.sampling_step * play.gradient, -0.1, 0.1)
-    return Solver(
-        loss_logits=levelled(solver.loss_logits + steps.momentum * velocity + push, axis=1),
-        velocity=velocity,
-        tilt=play.tilt + rate * (play.payoff @ play.sampling),
-        sampling_logits=levelled(solver.sampling_logits - descent, axis=0),
+    sampling, next_logits = steps.sampling(solver.sampling_logits, cost / rate)
+    slopes = _slopes(sampling, rise)
+    gains = line.gains(slopes) if line else jnp.einsum("bfz,xz->bfx", losses, slopes)
+    return Play(
+        *(roots, loss, prior, tilt, chances),
+        *(sampling, if_zero, if_one, payoff, cost, next_logits, gains),
     )
+
+
+def _stepped(solver: Solver, play: Play, problem: Problem, steps: Steps) -> Solver:
+    weights, velocity = steps.losses(solver, play, problem.losses, problem.rate)
+    tilt = play.tilt + problem.rate * (play.payoff @ play.sampling)
+    return type(solver)(weights, velocity, tilt, play.next_logits)
+
+
+def _certified(play: Play, problem: Problem) -> Solution:
+    """A constant added to one comparator's estimates moves its Λ alone, so this levels them.
+
+    Since q·exp(−ηE) is the adversary's posterior, the logarithm in Λ is 0 before that. Afterwards
+    it is that of a reweighted posterior's total, which needs no further exponential of E.
+    """
+    worst = play.gains.max(axis=1).sum(axis=0)
+    offset = play.if_zero @ play.sampling + worst
+    highest = offset.max()
+    weights = play.prior * jnp.exp(problem.rate * (offset - highest))
+    at_zero, at_one = (
+        jnp.log(weights @ chance / overall) / problem.rate
+        for chance, overall in zip((1 - play.loss, play.loss), play.chances, strict=True)
+    )
+    gains = play.gains + (problem.losses @ (play.sampling * (at_one - at_zero)))[..., None]
+    upper = highest + at_zero @ play.sampling + jnp.max(gains.max(axis=1).sum(axis=0) - worst)
+    if_zero, if_one = play.if_zero - offset[:, None], play.if_one - offset[:, None]
+    return Solution(play.sampling, if_zero, if_one, play.cost.min(), upper)

@@ -4,7 +4,10 @@ A dictionary [blocks, functions, points] stands for the sums of one mixture from
 """
 
 import itertools
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 _MAX_LEVELS = 16  # Of the hinges along one direction, in two or more dimensions.
@@ -23,6 +26,48 @@ def dictionary(cover: np.ndarray) -> np.ndarray:
     cones = [np.linalg.norm(cover[:, None] - cover, order, axis=-1) for order in (1, 2, np.inf)]
     losses = np.concatenate([np.ones((1, len(cover))), *hinges, *map(_to_unit_height, cones)])
     return np.unique(losses.round(12), axis=0)[None]
+
+
+class Line(NamedTuple):
+    """Products with a line's dictionary in O(n) a column: a hinge is a step, summed twice."""
+
+    orders: np.ndarray  # [block, rank]: the points, from the end at which the block's hinges are 1.
+    gaps: np.ndarray  # [block, rank]: to the next point, or 0.
+    scales: np.ndarray  # [block, function, 1]: each hinge's slope.
+
+    @classmethod
+    def of(cls, cover: np.ndarray) -> "Line":
+        depths = np.stack([cover[:, 0], -cover[:, 0]]) / np.ptp(cover)
+        heights = np.sort(depths) - depths.min(axis=1, keepdims=True)
+        gaps = np.diff(heights, append=heights[:, -1:])
+        return cls(np.argsort(depths), gaps, 1 / np.where(heights > 0, heights, 1)[..., None])
+
+    def mixed(self, mixture: jax.Array) -> jax.Array:
+        """[comparator, point], from weights [block, function, comparator]."""
+        blocks = zip(mixture * self.scales, self.gaps, self.orders, strict=True)
+        left, right = (
+            _summed_twice(weights, np.roll(gaps, 1), reverse=True)[np.argsort(order)]
+            for weights, gaps, order in blocks
+        )
+        return (left + right).T
+
+    def gains(self, slopes: jax.Array) -> jax.Array:
+        """[block, function, comparator]: each hinge's product with `slopes` [comparator, point]."""
+        blocks = zip(self.gaps, self.orders, strict=True)
+        return self.scales * jnp.stack(
+            [_summed_twice(slopes.T[order], gaps) for gaps, order in blocks]
+        )
+
+
+def _summed_twice(rows: jax.Array, gaps: np.ndarray, reverse: bool = False) -> jax.Array:
+    """For each row, the sum of the earlier ones times their distances. `gaps` lead to the next."""
+
+    def step(carry: tuple[jax.Array, jax.Array], given: tuple[jax.Array, jax.Array]) -> Any:
+        (slope, height), (row, gap) = carry, given
+        return (slope + row, height + gap * (slope + row)), height
+
+    zeros = jnp.zeros_like(rows[0])
+    return jax.lax.scan(step, (zeros, zeros), (rows, gaps), reverse=reverse)[1]
 
 
 def dictionary_size(points: int, dim: int) -> int:

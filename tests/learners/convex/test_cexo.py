@@ -8,7 +8,7 @@ import pytest
 
 import nsbjax as nsb
 from benchmarks.convex_regret import COVER_INSTANCES, cover_instance
-from nsbjax.learners.convex import exo
+from nsbjax.learners.convex import cexo
 from tests.learners.convex.driving import mean_regret
 
 ENV = nsb.scenarios.switching_quadratic(10_000, noise_std=0, low=0)
@@ -42,6 +42,26 @@ def test_the_certificate_bounds_the_regret_of_each_segment(run):
     bound = 2 * (math.log(1 / learner.floor) / learner.rate + steps + 17 * learner.floor * 2500)
     assert np.all(run.mean_losses.reshape(4, -1).sum(axis=1) <= bound)
     assert np.all(bound < 2500 / 3)
+
+
+def test_few_scaled_iterations_meet_the_tolerance_more_often_than_eight_plain_ones():
+    scaled, plain = (
+        simulate(nsb.CExO.tuned(SHORT, 9, iterations=count), SHORT).diagnostics
+        for count in (None, 8)
+    )
+    assert scaled["converged"].mean() > plain["converged"].mean()
+    assert scaled["iterations"].mean() < 2.7
+    assert np.all(plain["iterations"] >= 8)
+
+
+def test_a_seed_does_not_iterate_on_with_the_slowest_of_its_group():
+    learner = nsb.CExO.tuned(SHORT, points=4)
+    together, apart = (
+        nsb.simulate(learner, SHORT, seeds=seeds, engine="fused", record="diagnostics").diagnostics
+        for seeds in (list(range(8)), [3, *range(20, 27)])
+    )
+    assert np.ptp(together["iterations"], axis=0).any()
+    np.testing.assert_array_equal(together["upper"][3], apart["upper"][0])
 
 
 def test_actions_are_drawn_from_the_solved_distribution(run):
@@ -83,20 +103,20 @@ def test_the_default_cover_is_inside_the_domain_and_near_all_of_it(domain):
 
 
 def test_converge_meets_the_papers_tolerance_or_says_that_it_did_not():
-    for cap, always in ((2000, True), (16, False)):
+    for cap, always in ((2000, True), (2, False)):
         learner = nsb.CExO.tuned(SHORT, points=9, converge=True, max_iterations=cap, rate=0.1)
         report = simulate(learner, SHORT).diagnostics
         met = report["upper"] - report["lower"] <= np.float32(0.1) / 4
         assert np.array_equal(met, report["converged"])
         assert bool(met.all()) == always
-        assert 8 < report["iterations"].max() <= cap
+        assert 1 < report["iterations"].max() <= cap
         assert np.all(report["iterations"][~met] == cap)
 
 
 def test_a_diverging_solve_stops_the_run(monkeypatch):
-    unstable = exo.Steps(momentum=1.5, sampling_step=-5.0, lookahead=0.0, depth=30.0)
-    monkeypatch.setattr(exo.Steps, "online", lambda losses: unstable)
-    learner = nsb.CExO.tuned(SHORT, points=6, max_iterations=24)
+    unstable = cexo.ScaledSteps(loss_step=-5.0, sampling_step=-5.0, least_sampling=1e-12)
+    monkeypatch.setattr(cexo, "ScaledSteps", lambda: unstable)
+    learner = nsb.CExO.tuned(SHORT, points=6, rate=0.05, max_iterations=24)
     with pytest.raises(nsb.SimulationError, match=r"cExO .*, seed \d, round \d+"):
         simulate(learner, SHORT)
 

@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import cvxpy as cp
 import jax
@@ -9,22 +10,29 @@ from scipy.special import logsumexp
 
 from nsbjax import Box
 from nsbjax.learners.convex import exo, exo_losses
+from nsbjax.learners.convex.exo_steps import PlainSteps, ScaledSteps
 from nsbjax.numerics.convex_sets import unit_grid
+
+ACCURATE = PlainSteps(momentum=0.95, sampling_step=0.015, lookahead=0.6, depth=12.0)
 
 
 def line(n):
     return np.linspace([-1], [1], n)
 
 
-@functools.partial(jax.jit, static_argnames="iterations")
-def _solved(problem, iterations):
-    solver = exo.improve(exo.Solver.cold(problem.losses), problem, exo.ACCURATE, iterations)
-    return exo.read_off(solver, problem, exo.ACCURATE)
+@functools.cache
+def _solver_on(cover, steps):
+    def solved(q, rate, iterations):
+        problem = exo.Problem.on(np.array(cover), jnp.log(q), rate)
+        cold = steps.cold(problem.losses)
+        return exo.solve(cold, problem, steps, lambda _, done: done >= iterations)[0]
+
+    return jax.jit(solved)
 
 
-def solve(cover, q, rate, iterations=3000):
-    problem = exo.Problem(exo_losses.dictionary(cover), jnp.log(jnp.asarray(q)), rate)
-    return _solved(problem, iterations), problem
+def solve(cover, q, rate, iterations=3000, steps=ACCURATE):
+    solution = _solver_on(tuple(map(tuple, cover)), steps)(q, rate, iterations)
+    return solution, exo.Problem.on(cover, jnp.log(q), rate)
 
 
 def optimum(q, rate, dictionary=None):
@@ -80,8 +88,8 @@ def test_worked_values(n, value, sampling):
 def test_the_bounds_bracket_cvxpys_optimum_at_any_number_of_iterations(n, seed, rate):
     q = np.random.default_rng(seed).dirichlet(np.ones(n))
     value = optimum(q, rate)
-    for iterations in (5, 3000):
-        solution, _ = solve(line(n), q, rate, iterations)
+    for iterations, steps in itertools.product((5, 3000), (ScaledSteps(), ACCURATE)):
+        solution, _ = solve(line(n), q, rate, iterations, steps)
         assert solution.lower - 2e-5 <= value <= solution.upper + 2e-5
     assert solution.upper - solution.lower < 0.05 * rate
 
@@ -92,6 +100,28 @@ def test_in_the_plane_the_bounds_bracket_the_dictionarys_optimum():
     assert solution.lower - 2e-5 <= optimum(q, 0.1, problem.losses[0]) <= solution.upper + 2e-5
     assert solution.upper - solution.lower < 0.01
     assert exo.exact_upper(solution, problem, cover) >= solution.upper - 1e-6
+
+
+@pytest.mark.parametrize("iterations", [1, 4, 40])
+@pytest.mark.parametrize("dim", [1, 2])
+def test_far_from_the_optimum_upper_is_still_the_worst_case_of_p_and_e(dim, iterations):
+    rng, rate = np.random.default_rng(dim), 0.3
+    cover, q = rng.normal(size=(7, dim)), rng.dirichlet(np.full(7, 0.3))
+    solution, problem = solve(cover, q, rate, iterations, ScaledSteps())
+    p, *estimators = map(np.float64, solution[:3])
+    zero, one = (e + logsumexp(-rate * e, axis=0, b=q[:, None]) / rate for e in estimators)
+    corners = [sum(functions) for functions in itertools.product(*problem.losses)]
+    worst = max(np.max(p @ f - f + ((1 - f) * zero + f * one) @ p) for f in corners)
+    assert solution.upper == pytest.approx(worst, abs=1e-5)
+
+
+def test_a_lines_running_sums_are_its_dictionarys_products():
+    rng = np.random.default_rng(0)
+    cover, mixture, slopes = rng.normal(size=(6, 1)), rng.random((2, 6, 6)), rng.normal(size=(6, 6))
+    losses, sums = exo_losses.dictionary(cover), exo_losses.Line.of(cover)
+    mixed, gains = np.einsum("bfx,bfz->xz", mixture, losses), losses @ slopes.T
+    np.testing.assert_allclose(sums.mixed(jnp.asarray(mixture)), mixed, rtol=1e-5)
+    np.testing.assert_allclose(sums.gains(jnp.asarray(slopes)), gains, atol=1e-5)
 
 
 def test_the_upper_bound_holds_for_the_papers_objective():
