@@ -23,16 +23,16 @@ CALLS = {
     "map": ("svd", lambda x: jax.lax.map(pinv, x[None])),
     "checkpoint": ("svd", lambda x: jax.checkpoint(pinv)(x)),
     "filter_jit": ("svd", lambda x: eqx.filter_jit(pinv)(x)),
-    "optax": ("sort", lambda x: simplex(jnp.tile(x[0], 400))),
-    "jitted optax": ("sort", lambda x: jitted_simplex(jnp.tile(x[0], 400))),
-    "jitted optax again": ("sort", lambda x: jitted_simplex(jnp.tile(x[0], 400))),
+    "optax": ("sort", lambda x: simplex(jnp.tile(x[0], 40))),
+    "jitted optax": ("sort", lambda x: jitted_simplex(jnp.tile(x[0], 40))),
+    "jitted optax again": ("sort", lambda x: jitted_simplex(jnp.tile(x[0], 40))),
     "equinox": ("unvmap_any", lambda x: eqx.error_if(x, x[0, 0] > 0, "positive")),
 }
 
 
 def assert_blames(function, primitive, line):
     with pytest.raises(CannotFuseError) as refusal:
-        plan_of(function, normals(3, 3))
+        plan_of(function, normals(33, 33))  # Too large for `svd`.
     assert str(refusal.value).startswith(f"`{primitive}` at {__file__}:{line}:")
 
 

@@ -180,7 +180,7 @@ def test_a_deep_copy_goes_its_own_way():
 def test_what_the_compiler_lacks_still_runs():
     class Spectral(nsb.StaticUCB):
         def scores(self, state, actions):
-            return super().scores(state, actions) * jnp.linalg.eigvalsh(actions.features[:3])[2]
+            return super().scores(state, actions) * abs(jnp.fft.fft(actions.features[0])[0])
 
     arms = np.eye(3)
     expected = play(nsb.AskTell(nsb.StaticUCB(noise_std=0.1), arms), 12)

@@ -6,6 +6,7 @@ is not fused, so an upgrade can cost speed but not correctness.
 
 from nsbjax.compiler.rules import (
     control,
+    decompositions,
     elementwise,
     indexing,
     linalg,
@@ -17,6 +18,7 @@ from nsbjax.compiler.rules import (
 
 RULES = (
     control.RULES
+    | decompositions.RULES
     | elementwise.RULES
     | indexing.RULES
     | linalg.RULES
