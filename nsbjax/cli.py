@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import atexit
 import contextlib
+import gc
 import inspect
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,6 +47,7 @@ def run(
     """Run a study, or carry on with it, and write its results, tables, figures and report."""
     if scheduler is not None and shard is not None:
         _fail("give --shard or --scheduler, not both: each shares out the whole study")
+    atexit.register(gc.freeze)  # Or Python spends a second on freeing what is about to vanish.
     with _plain_errors():
         from nsbjax.studies import Study
 

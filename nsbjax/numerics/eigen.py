@@ -1,4 +1,7 @@
-"""Eigenvalues of a small symmetric matrix, without a call out of the compiled round."""
+"""Eigenvalues of a small symmetric matrix.
+
+A kernel's `eigh` is as quick. On scan it is a call to LAPACK for each seed, several times slower.
+"""
 
 import itertools
 from typing import Any

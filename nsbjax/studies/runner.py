@@ -15,11 +15,12 @@ from nsbjax.studies.definition.design import Design, Pair
 from nsbjax.studies.display import Display
 from nsbjax.studies.errors import MOST_FAILURES, StudyError, failures_message
 from nsbjax.studies.execution.backend import Backend
+from nsbjax.studies.execution.background import other_threads
 from nsbjax.studies.execution.chunks import Shard, remaining
 from nsbjax.studies.execution.plan import StudyPlan
 from nsbjax.studies.execution.series import Series
 from nsbjax.studies.execution.store import ChunkStore
-from nsbjax.studies.execution.tracking import tracks_of
+from nsbjax.studies.execution.tracking import Tracker
 from nsbjax.studies.execution.verdicts import Verdict, failure_of, verdict_on
 from nsbjax.studies.naming import counted, written_settings
 from nsbjax.studies.output import report
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from nsbjax.studies.study import Study
 
 _WHOLE = Shard(1, 1)
+_TRACKERS = 2  # One traces while LLVM compiles the other's kernel.
 
 
 class Runner:
@@ -79,12 +81,15 @@ class Runner:
                 "cannot be resumed."
             )
         path = self.folder.path
-        with self.store.for_one_run():
+        with self.store.for_one_run(), other_threads(_TRACKERS) as pool:
+            tracker = Tracker(self._tracked_untuned(), pool)
+            if pool:
+                pool.submit(report.import_libraries)
             self._compute("Simulating", self.plan.first_stage)
             verdicts = self._verdicts()
             self._compute("Best points", _reports(verdicts))
             with self._display.busy("Writing the results and figures"):
-                finished = self._finished(verdicts)
+                finished = self._finished(verdicts, tracker)
                 kept = self.folder.write_results(finished, self._attributes(finished))
                 tables, omissions = report.draw(path / FILE_NAME, path)
         for table in tables:
@@ -116,15 +121,20 @@ class Runner:
                 self._computed += chunk.episodes
                 advance(chunk.operations)
 
+    def _tracked_untuned(self) -> list[Series]:
+        """Their tracks need no result. A callback is left to be called in order."""
+        wanted = self.plan.design.options.track and not self.plan.opaque
+        return [series for series in self.plan.first_stage if wanted and not series.final_only]
+
     def _verdicts(self) -> dict[Pair, Verdict]:
         return {pair: verdict_on(pair, self.plan, self.store) for pair in self.plan.design.pairs}
 
-    def _finished(self, verdicts: dict[Pair, Verdict]) -> Finished:
+    def _finished(self, verdicts: dict[Pair, Verdict], tracker: Tracker) -> Finished:
         reasons = {pair: failure_of(pair, one, self.store) for pair, one in verdicts.items()}
         failures = {pair: reason for pair, reason in reasons.items() if reason}
         sound = {p: v.report for p, v in verdicts.items() if v.report and p not in failures}
         tracked = sound if self.plan.design.options.track else {}
-        tracks = dict(zip(tracked, tracks_of(list(tracked.values())), strict=True))
+        tracks = {pair: tracker.track_of(series) for pair, series in tracked.items()}
         return Finished(self.plan, self.store, verdicts, sound, failures, tracks)
 
     def _on_callbacks(self) -> str:

@@ -13,7 +13,7 @@ from nsbjax.learners import CExO
 
 
 def as_it_was_made(learner: Any, saved: Any) -> Any:
-    """A cExO left to its default used to take 8 plain iterations, and its state suits only those."""
+    """A cExO's default used to be 8 plain iterations, and its state suits only those."""
     counts = re.findall(r'"iterations": (\w+), "max_iterations"', json.dumps(saved))
     if set(counts) != {"8"}:
         return learner

@@ -1,7 +1,7 @@
 """How the two players of the exploration-by-optimisation step move. The constants are empirical.
 
-A solver is their state, which warm-starts the next solve. Its first two arrays are [block, function,
-comparator], `tilt` is the log of the adversary's prior over q, and `sampling_logits` are p's.
+A solver is their state, which warm-starts the next solve. Its first two arrays are [block,
+function, comparator], `tilt` is the log of the adversary's prior over q, and the logits are p's.
 """
 
 import math
@@ -133,7 +133,7 @@ class ScaledSteps(NamedTuple):
         back = solver.velocity * push < 0
         velocity = jnp.where(back, self.rebound * push, self.momentum * solver.velocity + push)
         move = self.momentum * velocity + self.immediate * jnp.where(back, velocity, push)
-        roots = play.roots * (1 + move / 16) ** 8  # Near enough to exp(move/2), and far cheaper.
+        roots = play.roots * (1 + 0.0625 * move) ** 8  # Near exp(move/2), and far cheaper.
         return jnp.maximum(roots, math.sqrt(self.least_weight / losses.shape[1])), velocity
 
 

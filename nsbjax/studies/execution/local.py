@@ -13,6 +13,7 @@ from nsbjax.simulation import engines
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.footprint import batch_for
 from nsbjax.simulation.job import Outcome, arguments
+from nsbjax.studies.execution.background import interleaved
 from nsbjax.studies.execution.joining import compute_joined
 from nsbjax.studies.execution.machines import Machine
 from nsbjax.studies.execution.parts import Part
@@ -20,6 +21,7 @@ from nsbjax.studies.execution.series import Chunk
 from nsbjax.studies.execution.store import Computed
 
 _LANES = 16  # A multiple of any processor's.
+_AT_ONCE = 3
 
 
 class Local:
@@ -30,7 +32,25 @@ class Local:
         return cast(Engine, engines.choose(part.job, engine, jax.local_devices()[0])[0])
 
     def compute(self, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Computed]]:
-        return compute_joined(chunks, engines.interruptible()(compute_chunk))
+        """A few programs run at once, so that no core idles while one compiles or is small."""
+        compute = engines.interruptible()(compute_chunk)
+        by_program: dict[str, list[Chunk]] = {}
+        for chunk in chunks:
+            by_program.setdefault(chunk.series.part.program.digest, []).append(chunk)
+        together = [own for own in by_program.values() if _can_share(own)]
+        together.sort(key=lambda own: -sum(chunk.operations for chunk in own))
+        yield from interleaved([compute_joined(own, compute) for own in together], _AT_ONCE)
+        for own in by_program.values():
+            if not _can_share(own):
+                yield from compute_joined(own, compute)
+
+
+def _can_share(chunks: list[Chunk]) -> bool:
+    """Only the main thread can take a Ctrl-C, and all must fit in the memory budget together."""
+    return all(
+        chunk.is_brief and _AT_ONCE * len(chunk.series.seeds) <= chunk.series.layout.most_seeds
+        for chunk in chunks
+    )
 
 
 def compute_chunk(chunk: Chunk) -> Computed:

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+import jax
+
 from nsbjax.core.learner import Learner
 from nsbjax.simulation.engines import Engine
 from nsbjax.simulation.job import grid_shape
@@ -67,6 +69,12 @@ class Chunk(NamedTuple):
     @property
     def operations(self) -> int:
         return self.episodes * self.series.part.program.operations
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether a Ctrl-C can wait for it."""
+        on_cpu = jax.local_devices()[0].platform == "cpu"
+        return self.operations <= _PACES[self.series.engine, on_cpu].operations
 
     @property
     def stored_bytes(self) -> int:

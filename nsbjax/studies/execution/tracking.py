@@ -1,5 +1,6 @@
 """Seed 0's estimate beside the truth, at a fixed number of rounds whatever the horizon."""
 
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import jax
@@ -13,10 +14,11 @@ from nsbjax.simulation import measures
 from nsbjax.simulation.round import Round
 from nsbjax.simulation.simulate import simulate
 from nsbjax.studies.definition.user_code import explained
-from nsbjax.studies.execution.series import Series
+from nsbjax.studies.execution.series import Chunk, Series
 
 _SAMPLES = 500
 _COMPONENTS = 3
+_GROUP = range(16)  # One seed takes as long as a kernel's group of them.
 
 
 class Track(NamedTuple):
@@ -29,17 +31,30 @@ class _UntrackableError(Exception):
     """Its message says what the learner or the environment lacks."""
 
 
-def tracks_of(reports: list[Series]) -> list[Track | str]:
-    """Each one's track, or the reason why it has none."""
-    with jax.default_device(host_device()):  # One seed cannot fill a GPU.
-        return list(map(_track, reports))
+class Tracker:
+    """With a `pool`, it starts at once on those of `expected` that are brief."""
+
+    def __init__(self, expected: list[Series], pool: Executor | None) -> None:
+        self._begun = {
+            series.key: pool.submit(_track, series)
+            for series in expected
+            if pool and Chunk(series, _GROUP).is_brief
+        }
+
+    def track_of(self, series: Series) -> Track | str:
+        """Its track, or the reason why it has none."""
+        begun = self._begun.pop(series.key, None)
+        return _track(series) if begun is None or begun.cancel() else begun.result()
 
 
 def _track(series: Series) -> Track | str:
     learner, env = at_point(series.learner, [0] * len(axes_of(series.learner))), series.part.env
     measure = {"at": measures.Last(_truth_and_estimate), "played": measures.Mean(_action)}
     try:
-        run = simulate(learner, env, seeds=1, checkpoints=_SAMPLES, measure=measure, progress=False)
+        with jax.default_device(host_device()):  # One seed cannot fill a GPU.
+            run = simulate(
+                learner, env, seeds=1, checkpoints=_SAMPLES, measure=measure, progress=False
+            )
     except _UntrackableError as lack:
         return str(lack)
     except Exception as error:  # The study never ran `diagnostics`, which may raise anything.

@@ -1,5 +1,6 @@
 """Tables, figures and report.html, from results.nc alone."""
 
+import importlib
 import itertools
 import re
 from pathlib import Path
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 PAGE = "report.html"
 _WRITTEN = ".report-files"  # Lists them, so that a later report removes its own and no others.
 _OUR_NAME = re.compile(r"(figures|tables)/[\w-]+\.\w+")
+_SLOW_IMPORTS = (
+    "nsbjax.studies.output.figures",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_pdf",
+    "fontTools.subset",
+)
 
 
 @collecting_seldom()
@@ -41,6 +48,12 @@ def foreign_files(folder: Path) -> list[str]:
     if (folder / _WRITTEN).exists():
         return []
     return [name for name in (PAGE, "figures", "tables") if (folder / name).exists()]
+
+
+def import_libraries() -> None:
+    """Those that `draw` needs, which take a second."""
+    for module in _SLOW_IMPORTS:
+        importlib.import_module(module)
 
 
 def draw(file: Path, folder: Path) -> tuple[list["ResultTable"], list[str]]:
