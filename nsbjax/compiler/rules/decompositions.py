@@ -72,7 +72,7 @@ def _until_settled(turn: Turn, arrays: Any, side: int) -> Any:
     """Sweeps over every pair of `side` rows, until a whole sweep was needless."""
     pairs = np.array(list(itertools.combinations(range(side), 2)), np.int32).reshape(-1, 2)
 
-    def step(carry: Any, pair: jax.Array) -> Any:
+    def step(carry: Any, pair: Any) -> Any:
         arrays, needed = turn(pair[0], pair[1], carry[0])
         return (arrays, needed | carry[1]), None
 
@@ -164,7 +164,7 @@ def _qr(a: jax.Array, *, pivoting: bool, full_matrices: bool, use_magma: Any) ->
     return [q, r, order] if pivoting else [q, r]
 
 
-def _orthogonal_rows(a: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _orthogonal_rows(a: jax.Array) -> list[jax.Array]:
     """W·a, whose rows are orthogonal, and the rotation W. No entry of `a` is much above 1."""
     info = jnp.finfo(a.dtype)
 

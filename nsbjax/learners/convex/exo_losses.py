@@ -62,7 +62,7 @@ class Line(NamedTuple):
 def _summed_twice(rows: jax.Array, gaps: np.ndarray, reverse: bool = False) -> jax.Array:
     """For each row, the sum of the earlier ones times their distances. `gaps` lead to the next."""
 
-    def step(carry: tuple[jax.Array, jax.Array], given: tuple[jax.Array, jax.Array]) -> Any:
+    def step(carry: tuple[jax.Array, jax.Array], given: Any) -> Any:
         (slope, height), (row, gap) = carry, given
         return (slope + row, height + gap * (slope + row)), height
 
