@@ -116,7 +116,8 @@ class ScaledSteps(NamedTuple):
 
     def sampling(self, logits: jax.Array, cost: jax.Array) -> tuple[jax.Array, jax.Array]:
         weights, depth = softmax(logits), math.log(len(logits) / self.least_sampling)
-        gradient = self.share * (cost - weights @ cost) / jnp.sqrt(weights + 0.02 / len(logits))
+        # Scaled in full, a rare point's probability would oscillate.
+        gradient = self.share * (cost - weights @ cost) / jnp.sqrt(weights + 0.12 / len(logits))
         following = _levelled(logits - _within(self.sampling_step * gradient, 0.2), 0, depth)
         return softmax(logits - _within(self.lookahead * gradient, 3)), following
 
