@@ -126,7 +126,7 @@ class CExO(CoverLearner):
     def failure_hint(self) -> str:  # type: ignore[override]
         return (
             "cExO plays NaN when its solver has diverged: lower its rate, or raise "
-            f"max_iterations from {self.max_iterations}. At a rate below 0.002, try iterations=8."
+            f"max_iterations from {self.max_iterations}."
         )
 
     def check(self) -> None:
