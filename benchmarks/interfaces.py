@@ -88,7 +88,7 @@ OTHERS = {
     "PBGD, two queries": lambda t, d, k: tuned(nsb.PBGD, quadratic(t, dim=d), queries=2),
     "A user's Thompson sampler": lambda t, d, k: (SoftThompson(), gradual(t, k, dim=d)),
 }
-SIZES = (10_000, 3, 12, 256), (500, 30, 80, 64)
+SIZES = (20_000, 3, 12, 256), (2000, 30, 80, 32)
 
 
 def others(names):

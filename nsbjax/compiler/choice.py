@@ -9,7 +9,7 @@ from nsbjax.compiler.ir import Loop
 from nsbjax.compiler.plan import Mapping, Plan
 
 _BRIEF = 2e8  # Operations that take less time than a second lowering does.
-_UNIFORM = 0.4  # Of a vector operation's time: scalars have pipes of their own.
+_UNIFORM = 0.6  # Of a vector operation's time: scalars have pipes of their own.
 _SLOW = {"div": 7, "sqrt": 10}
 _SLOWEST_MEMORY = 6
 
@@ -53,6 +53,9 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
                 "uniform": _UNIFORM
             }
         work = sum(weights.get(op, 1) * count for op, count in counts.items())
+        if choice.lanes > widest:  # Each operation is then several, on too few registers.
+            shared = _UNIFORM * counts["uniform"]
+            work = shared + (work - shared) * 1.5 * choice.lanes / widest
         spill = group_bytes(plan, choice) / hardware.cache_bytes
         waves = math.ceil(groups_for(choice, rows, columns) / hardware.groups_at_once)
         return waves * work * min(max(spill, 1), _SLOWEST_MEMORY)
@@ -69,6 +72,8 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
     if rows > 1 and hardware.is_simd:
         mappings += [Mapping.PAIRS, Mapping.ROWS] if is_long else [Mapping.PAIRS]
     choices = [Choice(m, n) for n in hardware.widths[: None if is_cramped else 1] for m in mappings]
+    if Mapping.ROWS in mappings:  # A column's own work is then done once for yet more rows.
+        choices.append(Choice(Mapping.ROWS, 4 * widest))
     has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
     if is_cramped or (is_long and has_idle_lanes):
         choices.append(Choice(Mapping.TEAM, widest))

@@ -17,19 +17,20 @@ Schedule = dict[Block, list[Step]]
 _LATENCY = {"div": 11, "sqrt": 14, "fma": 4, "load": 5, "lookup": 5, "rounded": 0, "bitcast": 0}
 _FLOAT_LATENCY = {"add": 3, "sub": 3, "mul": 3, "convert": 3}
 _STEPS_PER_CYCLE = 4
-_LOOKAHEAD = 32  # A processor overlaps this many steps unaided.
+_TEAM_PACE = 2  # Its steps are mostly one chain of scalars.
+_LOOKAHEAD = 80  # A processor overlaps this many steps unaided.
 
 
 def schedule(program: Program, needed: Graph, varying: set[Node]) -> Schedule:
     """Of the steps that are needed."""
-    scheduler = _Scheduler(needed, varying)
+    scheduler = _Scheduler(needed, varying, _TEAM_PACE if program.team else _STEPS_PER_CYCLE)
     scheduler.arrange(program.body, exits=[])
     return scheduler.orders
 
 
 class _Scheduler:
-    def __init__(self, needed: Graph, varying: set[Node]) -> None:
-        self._needed, self._varying = needed, varying
+    def __init__(self, needed: Graph, varying: set[Node], pace: int) -> None:
+        self._needed, self._varying, self._pace = needed, varying, pace
         self.orders: Schedule = {}
 
     def arrange(self, block: Block, exits: list[Value]) -> tuple[list[Value], list[Buffer]]:
@@ -69,7 +70,7 @@ class _Scheduler:
                 pending += sources
         kept = [value for value in exits if value.block is block]
         order = _frugal_order(inputs, effects, kept, self._varying)
-        self.orders[block] = _spread(order, inputs, block.lockstep)
+        self.orders[block] = _spread(order, inputs, self._pace, block.lockstep)
         return list(outer), list(touched)
 
     def _is_needed(self, statement: Statement) -> bool:
@@ -141,9 +142,11 @@ def _frugal_order(
     return list(order)
 
 
-def _spread(order: list[Step], inputs: dict[Step, list[Step]], lockstep: bool) -> list[Step]:
+def _spread(
+    order: list[Step], inputs: dict[Step, list[Step]], pace: int, lockstep: bool
+) -> list[Step]:
     """Start a long chain earlier, so that its steps alternate with the work before it."""
-    pace, lookahead = (3 * _STEPS_PER_CYCLE, 0) if lockstep else (_STEPS_PER_CYCLE, _LOOKAHEAD)
+    pace, lookahead = (3 * pace, 0) if lockstep else (pace, _LOOKAHEAD)
     position = {step: i for i, step in enumerate(order)}
     deadline = dict(position)
     for step in reversed(order):

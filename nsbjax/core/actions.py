@@ -20,7 +20,6 @@ from nsbjax.core.vectors import dot, largest, squared_norm
 
 # Feasibility allows for this much rounding, relative to the size of the set.
 _TOLERANCE = 1e-5
-_HUGE = float(np.finfo(np.float32).max)
 _TINY = float(np.finfo(np.float32).tiny)
 _MAX_SUMMED = 2**15  # With more arms, a sum of their numbers could overflow.
 
@@ -150,8 +149,9 @@ class Arms(ActionSet):
         def any_of_the_tied() -> chosen_rows.Chosen:
             counts = jnp.cumsum(self.on_offer(scores == best, False), dtype=jnp.int32)
             rank = (jax.random.uniform(key, (), jnp.float32) * counts[-1]).astype(jnp.int32)
-            marked = jnp.where(counts > rank, jnp.inf, jnp.minimum(scores, _HUGE))
-            return chosen_rows.Chosen(jnp.argmax(marked).astype(jnp.int32), jnp.isnan(scores).any())
+            drawn = jnp.sum(counts <= rank, dtype=jnp.int32)
+            row = jax.lax.cond(drawn < arms, lambda: drawn, lambda: jnp.int32(jnp.argmax(scores)))
+            return chosen_rows.Chosen(row, jnp.isnan(scores).any())
 
         # The fused engine skips the draw unless some seed needs it.
         alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & ~jnp.isnan(best)

@@ -13,7 +13,7 @@ import numpy as np
 
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.rules.context import Rule
-from nsbjax.compiler.rules.linalg import _batched, _each_column, _swapped
+from nsbjax.compiler.rules.linalg import batched, each_column, swapped
 
 _MAX_SIDE = 32  # The shorter one. Past this, LAPACK's fewer operations win.
 _MAX_LENGTH = 1024
@@ -136,7 +136,7 @@ def _householder(a: jax.Array, width: int, pivoting: bool) -> list[jax.Array]:
             rest = jnp.where((rows >= k)[:, None] & (columns >= k), a, 0)
             lengths = jnp.sum((rest * (1 / _scale_of(rest))) ** 2, axis=0)
             longest = jnp.maximum(jnp.argmax(lengths), k).astype(jnp.int32)
-            a, order = _swapped(a.T, k, longest).T, _swapped(order, k, longest)
+            a, order = swapped(a.T, k, longest).T, swapped(order, k, longest)
         column = jnp.where(rows >= k, a[:, k], 0)
         column *= 1 / _scale_of(column)
         head, tail = column[k], jnp.where(rows > k, column, 0)
@@ -148,13 +148,13 @@ def _householder(a: jax.Array, width: int, pivoting: bool) -> list[jax.Array]:
         return a, mirrors.at[k].set(mirror), weights.at[k].set(weight), order
 
     start = a, jnp.zeros((count, len(a)), a.dtype), jnp.zeros(count, a.dtype), columns
-    r, mirrors, weights, order = _each_column(eliminate, start, count)
+    r, mirrors, weights, order = each_column(eliminate, start, count)
 
     def undo(step: jax.Array, q: jax.Array) -> jax.Array:
         k = count - 1 - step
         return _reflected(q, k, mirrors[k], weights[k])
 
-    q = _each_column(undo, jnp.eye(len(a), width, dtype=a.dtype), count)
+    q = each_column(undo, jnp.eye(len(a), width, dtype=a.dtype), count)
     return [q, jnp.triu(r[:width]), order]
 
 
@@ -201,4 +201,4 @@ def _svd(
     return _nan_unless_finite(a, [values, right.T, left.T] if wide else [values, left, right])
 
 
-RULES: dict[str, Rule] = {"eigh": _batched(_eigh), "qr": _batched(_qr), "svd": _batched(_svd)}
+RULES: dict[str, Rule] = {"eigh": batched(_eigh), "qr": batched(_qr), "svd": batched(_svd)}

@@ -18,14 +18,14 @@ _MAX_UNROLLED_DIM = 12  # Unrolled, the masks below are constants and only a tri
 _MAX_UNTILED_DIM = 10
 
 
-def _each_column(step: Callable[[jax.Array, Any], Any], carry: Any, count: int) -> Any:
+def each_column(step: Callable[[jax.Array, Any], Any], carry: Any, count: int) -> Any:
     columns = jnp.arange(count, dtype=jnp.int32)
     return jax.lax.scan(
         lambda carry, k: (step(k, carry), None), carry, columns, unroll=count <= _MAX_UNROLLED_DIM
     )[0]
 
 
-def _batched(function: Callable, axes: int = 2) -> Rule:
+def batched(function: Callable, axes: int = 2) -> Rule:
     """Map `function` over all but the operands' last `axes` axes."""
 
     def mapped(*operands: jax.Array, **parameters: Any) -> Any:
@@ -44,11 +44,11 @@ def _cholesky(a: jax.Array) -> jax.Array:
         reduced = jnp.where(index > k, a - jnp.outer(column, column), a)
         return jnp.where(index == k, column[:, None], reduced)
 
-    factor = _each_column(eliminate, a, len(a))
+    factor = each_column(eliminate, a, len(a))
     return jnp.where(jnp.all(factor[index, index] > 0), factor, jnp.nan)
 
 
-def _swapped(rows: jax.Array, k: jax.Array, other: jax.Array) -> jax.Array:
+def swapped(rows: jax.Array, k: jax.Array, other: jax.Array) -> jax.Array:
     index = jnp.arange(len(rows)).reshape(-1, *[1] * (rows.ndim - 1))
     return jnp.where(index == k, rows[other], jnp.where(index == other, rows[k], rows))
 
@@ -60,18 +60,18 @@ def _lu(a: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     def eliminate(k: jax.Array, carry: Any) -> Any:
         a, pivots, permutation = carry
         pivot = jnp.maximum(jnp.argmax(jnp.where(rows >= k, abs(a[:, k]), -1)), k).astype(jnp.int32)
-        a = jnp.where((rows >= k)[:, None], _swapped(a, k, pivot), a)
+        a = jnp.where((rows >= k)[:, None], swapped(a, k, pivot), a)
         factors = (a[:, k] / jnp.where(a[k, k] == 0, 1, a[k, k]))[:, None]
         reduced = jnp.where(columns > k, a - factors * a[k], jnp.where(columns == k, factors, a))
         a = jnp.where((rows > k)[:, None], reduced, a)
-        return a, pivots.at[k].set(pivot), _swapped(permutation, k, pivot)
+        return a, pivots.at[k].set(pivot), swapped(permutation, k, pivot)
 
-    return _each_column(eliminate, (a, rows[: min(a.shape)], rows), min(a.shape))
+    return each_column(eliminate, (a, rows[: min(a.shape)], rows), min(a.shape))
 
 
 def _permutation(pivots: jax.Array, *, permutation_size: int) -> jax.Array:
     start = jnp.arange(permutation_size, dtype=jnp.int32)
-    return _each_column(lambda k, order: _swapped(order, k, pivots[k]), start, len(pivots))
+    return each_column(lambda k, order: swapped(order, k, pivots[k]), start, len(pivots))
 
 
 def _triangular_solve(
@@ -94,7 +94,7 @@ def _triangular_solve(
         unsolved = index > k if lower else index < k
         return jnp.where(index == k, solved, jnp.where(unsolved, x - a[:, k, None] * solved, x))
 
-    x = _each_column(substitute, b if left_side else b.T, len(a))
+    x = each_column(substitute, b if left_side else b.T, len(a))
     return x if left_side else x.T
 
 
@@ -155,9 +155,9 @@ def _linear_solve(context: Context, *operands: Array, const_lengths: Any, jaxprs
 
 
 RULES: dict[str, Rule] = {
-    "cholesky": _tiled(_batched(_cholesky), _large_cholesky),
+    "cholesky": _tiled(batched(_cholesky), _large_cholesky),
     "custom_linear_solve": _linear_solve,
-    "lu": _batched(_lu),
-    "lu_pivots_to_permutation": _batched(_permutation, axes=1),
-    "triangular_solve": _tiled(_batched(_triangular_solve), _large_solve),
+    "lu": batched(_lu),
+    "lu_pivots_to_permutation": batched(_permutation, axes=1),
+    "triangular_solve": _tiled(batched(_triangular_solve), _large_solve),
 }

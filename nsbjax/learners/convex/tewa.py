@@ -12,7 +12,7 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, POSITIVE
 from nsbjax.core.settings import Scalar, setting
-from nsbjax.core.vectors import dot
+from nsbjax.core.vectors import dot, largest
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
 from nsbjax.learners.convex.tuning import (
     Knowledge,
@@ -129,7 +129,7 @@ class TewaSE(OnePointLearner):
 
     def _tilted_average(self, experts: Experts) -> jax.Array:
         """x_t."""
-        weights = jnp.exp(experts.logits - jax.lax.stop_gradient(experts.logits.max()))
+        weights = jnp.exp(experts.logits - largest(jax.lax.stop_gradient(experts.logits)))
         return weights @ experts.points / weights.sum()
 
     def _loss_scale(self, state: OnePointState, loss: jax.Array) -> tuple[Scalar, jax.Array]:
