@@ -39,6 +39,7 @@ _MAX_FOLDED_COST = 12
 _MAX_FORMULA_COST = 96
 _MAX_UNROLLED_COST = 1024  # Of a whole array.
 _MAX_SPECULATIVE_SIZE = 2**16  # A larger formula may be a view of data that all lanes share.
+_MAX_LOADED_VIEW = 100
 _MAX_CONSTANT_BYTES = 2**24
 
 
@@ -49,6 +50,10 @@ class Lessons:
     must_copy: set[Any] = dataclasses.field(default_factory=set)
     worth_storing: set[int] | None = None  # At first, every shared array that is not cheap.
     expansions: dict[int, Any] = dataclasses.field(default_factory=dict)
+
+
+def _is_in_buffer(operands: Sequence[Array]) -> bool:
+    return len(operands) == 1 and isinstance(operands[0], Stored) and bool(operands[0].sources)
 
 
 class Planner:
@@ -112,7 +117,9 @@ class Planner:
             affordable = size * (cost + cost_of(operands)) <= _MAX_UNROLLED_COST and (
                 among_small or reads == 1
             )
-            if is_small(shape) and (size <= SHORT_AXIS or affordable):
+            # Loading all of a view would only lead to storing it again.
+            in_place = cost == VIEW and size > _MAX_LOADED_VIEW and _is_in_buffer(operands)
+            if is_small(shape) and not in_place and (size <= SHORT_AXIS or affordable):
                 with builder.glancing(reads == 1):
                     values = [element(index, *operands) for index in all_indices(builder, shape)]
                 if not among_small:
@@ -122,7 +129,7 @@ class Planner:
             formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
             )
-            return self.stored(formula) if is_small(shape) else formula
+            return self.stored(formula) if is_small(shape) and not in_place else formula
 
     def _prepared(self, operand: Array, size: int, reads: int) -> Array:
         """`operand`, stored if that beats evaluating it for each read by `size` elements."""

@@ -16,7 +16,7 @@ from nsbjax.compiler.teams import can_share
 
 _HEIGHT, _WIDTH = 3, 3  # Nine sums and their six operands fit in 16 registers.
 _VECTOR_HEIGHT = 8
-_WRITTEN_OUT = 16
+_WRITTEN_OUT = 12
 
 Read = Callable[[Value, Value], Value]
 """A matrix's element, from its row and column."""

@@ -1,6 +1,7 @@
 """Action sets. An action is always a vector of shape [d]."""
 
 import abc
+import math
 import reprlib
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from nsbjax.core.vectors import dot, largest, squared_norm
 # Feasibility allows for this much rounding, relative to the size of the set.
 _TOLERANCE = 1e-5
 _TINY = float(np.finfo(np.float32).tiny)
+_FEW_MARKS = 64
 _MAX_SUMMED = 2**15  # With more arms, a sum of their numbers could overflow.
 
 
@@ -34,6 +36,19 @@ def as_mask(mask: Any) -> Any:
             f"mask must hold True and False, or 1 and 0; got {reprlib.repr(mask)}", "mask"
         )
     return array != 0
+
+
+def _drawn_mark(key: jax.Array, marks: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The place of one of the ones among zeros, drawn uniformly, and how many there are."""
+    size = 1 if len(marks) <= _FEW_MARKS else math.isqrt(len(marks))
+    blocks = jnp.append(marks, jnp.zeros(-len(marks) % size, marks.dtype)).reshape(-1, size)
+    counts = jnp.cumsum(blocks.sum(axis=1))
+    rank = jnp.floor(jax.random.uniform(key, (), jnp.float32) * counts[-1])
+    place = jnp.minimum(jnp.sum(counts <= rank, dtype=jnp.int32), len(blocks) - 1)
+    if size > 1:  # A running count of them all would take far longer than these two.
+        within = counts[place] - blocks[place].sum() + jnp.cumsum(blocks[place])
+        place = place * size + jnp.sum(within <= rank, dtype=jnp.int32)
+    return place, counts[-1]
 
 
 class ActionSet(Settings):
@@ -147,11 +162,10 @@ class Arms(ActionSet):
         leader = jnp.sum(jnp.where(tied, np.arange(arms, 2 * arms), 0), dtype=jnp.int32) - arms
 
         def any_of_the_tied() -> chosen_rows.Chosen:
-            counts = jnp.cumsum(self.on_offer(scores == best, False), dtype=jnp.int32)
-            rank = (jax.random.uniform(key, (), jnp.float32) * counts[-1]).astype(jnp.int32)
-            drawn = jnp.sum(counts <= rank, dtype=jnp.int32)
-            row = jax.lax.cond(drawn < arms, lambda: drawn, lambda: jnp.int32(jnp.argmax(scores)))
-            return chosen_rows.Chosen(row, jnp.isnan(scores).any())
+            marks = jnp.where(jnp.isnan(scores), jnp.nan, self.on_offer(scores == best, False))
+            drawn, total = _drawn_mark(key, marks.astype(jnp.float32))
+            row = jax.lax.cond(total > 0, lambda: drawn, lambda: jnp.int32(jnp.argmax(scores)))
+            return chosen_rows.Chosen(row, jnp.isnan(total))
 
         # The fused engine skips the draw unless some seed needs it.
         alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & ~jnp.isnan(best)

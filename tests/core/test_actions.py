@@ -80,3 +80,16 @@ def test_projection_keeps_a_margin():
 def test_bad_input(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize("count", [7, 64, 65, 1000])
+def test_a_tie_goes_to_the_arm_whose_rank_was_drawn(count):
+    scores = np.float32(np.random.default_rng(count).random(count) < 0.4)
+    scores[[0, -1]] = 1
+    arms, keys = nsb.Arms(np.arange(count)[:, None]), jax.random.split(jax.random.key(0), 500)
+    tied, draws = np.flatnonzero(scores), jax.vmap(jax.random.uniform)(keys)
+    chosen = jax.vmap(lambda key: arms.argmax(key, scores)[0])(keys)
+    np.testing.assert_array_equal(chosen, tied[np.int32(draws * len(tied))])
+    for place in 0, count // 2, count - 1:
+        spoilt = np.where(np.arange(count) == place, np.nan, np.arange(count))
+        assert np.isnan(arms.argmax(keys[0], spoilt))
