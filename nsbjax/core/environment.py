@@ -55,6 +55,11 @@ class Environment(Settings):
         """
         return world
 
+    @property
+    def _has_fixed_rows(self) -> bool:
+        """Whether the rows of its `Arms` never change, whatever the mask does."""
+        return False
+
     def _resumed(self, world: Any) -> Any:
         """A stopped run's world, without what it has kept of that run's own settings."""
         return world

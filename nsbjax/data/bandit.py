@@ -77,9 +77,11 @@ class TableBandit(Estimated, Environment):
         if self.described is None:
             return BlockArms(self.dim, mask=mask)
         features = jnp.asarray(self.described)
-        return Arms(
-            features[world] if features.ndim == 3 else features, mask, fixed=features.ndim == 2
-        )
+        return Arms(features[world] if features.ndim == 3 else features, mask)
+
+    @property
+    def _has_fixed_rows(self) -> bool:
+        return np.ndim(self.described) == 2
 
     def mean_reward(self, world: jax.Array, x: jax.Array) -> jax.Array:
         if self.described is None:

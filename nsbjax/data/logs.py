@@ -55,6 +55,10 @@ class Logs(Estimated):
         return np.eye(self.count) if self.described is None else self.described
 
     @property
+    def _has_fixed_rows(self) -> bool:
+        return np.ndim(self.described) == 2 and self.contexts is None
+
+    @property
     def count(self) -> int:
         """K."""
         if self.described is not None:

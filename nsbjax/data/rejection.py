@@ -26,7 +26,7 @@ from nsbjax.simulation.job import Agenda, Outcome, in_working_precision
 from nsbjax.simulation.keys import KeyStream, random_start_key, round_key
 from nsbjax.simulation.launch import Launch
 from nsbjax.simulation.problem import matched
-from nsbjax.simulation.round import Round, choose, learn
+from nsbjax.simulation.round import Round, as_told, choose, learn
 from nsbjax.simulation.seeds import count_seeds, seed_numbers
 
 _SURPRISE = 6  # Standard deviations in the number of matches.
@@ -141,7 +141,7 @@ def _arms_in(logs: Logs, t: Any) -> Arms:
     features = jnp.asarray(logs.features)[t] if logs.features.ndim == 3 else logs.features
     if logs.contexts is not None:
         features = (features[..., None] * jnp.asarray(logs.contexts)[t]).reshape(len(features), -1)
-    return Arms(features, fixed=logs.features.ndim == 2 and logs.contexts is None)
+    return Arms(features)
 
 
 class _Tally(NamedTuple):
@@ -161,7 +161,7 @@ class _Rejection(Agenda):
         def step(now: tuple[_Tally, Health], t: jax.Array) -> tuple[Any, None]:
             (tally, health), arms, reward = (
                 now,
-                _arms_in(logs, t),
+                as_told(learner, logs, _arms_in(logs, t)),
                 jnp.asarray(logs.rewards[t], float),
             )
             key, coin = (
@@ -187,7 +187,11 @@ class _Rejection(Agenda):
                 health.after(played, nothing),
             ), None
 
-        state = first_state(learner, _arms_in(logs, 0), key=_unrelated(random_start_key(seed)))
+        state = first_state(
+            learner,
+            as_told(learner, logs, _arms_in(logs, 0)),
+            key=_unrelated(random_start_key(seed)),
+        )
         first = _Tally(state, jnp.int32(0), Kahan.of(jnp.zeros(3))), Health.start(jnp.bool(True))
         (last, health), _ = jax.lax.scan(step, first, jnp.arange(self.length or 0, dtype=jnp.int32))
         kept = {"matches": last.matches, "powers": last.powers.total}

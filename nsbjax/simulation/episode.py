@@ -10,6 +10,7 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import within_ranges
+from nsbjax.core.tracing import in_package
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.simulation.faults import Fault, Health
 from nsbjax.simulation.job import Agenda, Outcome
@@ -167,7 +168,9 @@ def _carried_on(env: Environment, fresh: Progress, stop: Stop, point: Any, colum
 def _digest(env: Environment, world: Any) -> jax.Array:
     """A learner or a world may keep what it has worked out from fixed arms."""
     arms = env.actions(world)
-    if type(arms) is not Arms or not arms.fixed:
+    if type(arms) is not Arms or not (
+        arms.fixed or (in_package(type(env)) and env._has_fixed_rows)
+    ):
         return jnp.uint32(0)
     numbers = jnp.append(jnp.asarray(arms.features, jnp.float32), arms.offered.astype(jnp.float32))
     words = jax.lax.bitcast_convert_type(numbers, jnp.uint32)

@@ -13,6 +13,7 @@ from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
 from nsbjax.core.environment import Environment, reacts
 from nsbjax.core.learner import Learner, started
+from nsbjax.core.tracing import in_package, is_ours
 from nsbjax.numerics.trees import type_change
 from nsbjax.simulation.keys import KeyStream, noise_key, random_start_key, reaction_key, round_key
 
@@ -53,11 +54,19 @@ def first_world(env: Environment, seed: jax.Array) -> Any:
 def start(learner: Learner, env: Environment, seed: jax.Array) -> tuple[Any, Any]:
     """The world and the learner's state before the first round."""
     world = first_world(env, seed)
-    return world, started(learner, on_offer(env, world), random_start_key(seed))
+    return world, started(
+        learner, as_told(learner, env, on_offer(env, world)), random_start_key(seed)
+    )
 
 
 def on_offer(env: Environment, world: Any) -> Any:
     return in_jax_arrays(env.actions(world))
+
+
+def as_told(learner: Learner, env: Any, actions: Any) -> Any:
+    """Marked as fixed if they are, unless a user's code could change the rows and keep the mark."""
+    is_safe = type(actions) is Arms and in_package(type(env)) and is_ours(learner)
+    return actions._with(fixed=True) if is_safe and env._has_fixed_rows else actions
 
 
 def in_jax_arrays(actions: Any) -> Any:
@@ -125,7 +134,7 @@ def play(
     learner: Learner, env: Environment, seed: jax.Array, t: jax.Array, offered: Any, state: Any
 ) -> tuple[Round, Any]:
     """The rest of a round, once `offer` has given `offered`; and the world that it leaves."""
-    world, actions = offered
+    world, actions = offered[0], as_told(learner, env, offered[1])
     with chosen_rows.within_round():
         x, chosen = choose(learner, round_key(seed, t, KeyStream.LEARNER), state, actions)
         reward, regret, after = respond(env, seed, t, world, x)

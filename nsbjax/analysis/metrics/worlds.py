@@ -140,7 +140,7 @@ def _world(env: Environment, world: Any) -> Any:
     if isinstance(world, Position):
         return world.theta
     if isinstance(world, LinearWorld):
-        return world._replace(hidden=(), piece=())
+        return world._replace(hidden=(), piece=jax.tree.map(jnp.zeros_like, world.piece))
     return world._replace(hidden=()) if isinstance(world, ConvexWorld) else world
 
 

@@ -64,7 +64,7 @@ class RandomArms(ArmSource):
         return unit_vectors(key, drawn.shape) if self.redraw else drawn
 
     def actions(self, drawn: jax.Array) -> Arms:
-        return Arms(drawn, fixed=self.fixed)
+        return Arms(drawn)
 
     @property
     def arm_norm(self) -> float:
@@ -97,7 +97,7 @@ class FixedArms(ArmSource):
         return ()
 
     def actions(self, drawn: tuple[()]) -> ActionSet:
-        return self.offered._with(fixed=True)
+        return self.offered
 
     @property
     def arm_norm(self) -> Scalar:

@@ -1,6 +1,7 @@
 """Linear and generalised-linear rewards."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,14 +26,23 @@ from nsbjax.numerics.trees import change_if
 
 _BLOCK = 4096  # The rounds of a traced path that are held at once.
 _ROUNDINGS = 3
+_NO_PIECE = -1
 
 
-class LinearWorld(NamedTuple):
+class _WorldFields(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
     hidden: Any = ()  # The path's.
     best: Any = ()  # On fixed arms under a path that jumps, the best xᵀθ on offer,
     piece: Any = ()  # and the path's piece for which it was found.
+
+
+class LinearWorld(_WorldFields):
+    def _replace(self, **changes: Any) -> "LinearWorld":
+        """A change to the arms or to θ outdates `best`."""
+        if changes.keys() & {"drawn", "theta"} and not isinstance(self.piece, tuple):
+            changes.setdefault("piece", jnp.int32(_NO_PIECE))
+        return super()._replace(**changes)
 
 
 class _Redraws:
@@ -168,11 +178,13 @@ class LinearBandit(Drifting):
         return self._resumed(world._replace(best=_best(self.actions(world), world.theta)))
 
     def _resumed(self, world: LinearWorld) -> LinearWorld:
-        return world._replace(piece=jnp.int32(-1)) if self._keeps else world
+        return world._replace(piece=jnp.int32(_NO_PIECE)) if self._keeps else world
 
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
         theta, hidden = self.path.next_position(key, world, t)
-        world = world._replace(drawn=self.arms.advance(key, world.drawn, t), hidden=hidden)
+        world = world._replace(
+            drawn=self.arms.advance(key, world.drawn, t), hidden=hidden, piece=world.piece
+        )
         if not self._keeps:
             return world._replace(theta=theta)
 
@@ -187,7 +199,12 @@ class LinearBandit(Drifting):
     def _keeps(self) -> bool:
         """Whether the world keeps its `best`."""
         kind = type(self.path)  # A user's subclass may move within its parent's pieces.
-        return self.arms.fixed and kind.piece is not Path.piece and in_package(kind)
+        jumps = kind.piece is not Path.piece and in_package(kind)
+        return jumps and in_package(type(self)) and self._has_fixed_rows
+
+    @property
+    def _has_fixed_rows(self) -> bool:
+        return in_package(type(self.arms)) and self.arms.fixed
 
     def actions(self, world: LinearWorld) -> ActionSet:
         return self.arms.actions(world.drawn)
@@ -209,7 +226,12 @@ class LinearBandit(Drifting):
     def _gap(self, world: LinearWorld, x: jax.Array) -> jax.Array:
         """The best xᵀθ on offer, less that of `x`. It is exactly 0 for the best arm."""
         actions = self.actions(world)
-        best = world.best if self._keeps else _best(actions, world.theta)
+        found = functools.partial(_best, actions, world.theta)
+        best = (
+            jax.lax.cond(world.piece == _NO_PIECE, found, lambda: world.best)
+            if self._keeps
+            else found()
+        )
         gap = best - self._score(world, x)
         if not isinstance(actions, Arms):
             return jnp.maximum(gap, 0)

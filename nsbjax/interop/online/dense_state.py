@@ -38,6 +38,8 @@ def dense_state(state: Any, arms: Any) -> Any:
         return one._replace(fit=RecursiveRidge.prior(arms.dim + 1, jnp.asarray(FLAT_PRIOR)))
 
     def converted(part: Any) -> Any:
+        if not jax.tree.leaves(part):  # A memo, with nothing in it.
+            return None
         if type(part) in _FITS:
             return _for_each_copy(type(part).dense, part, _FITS[type(part)])
         if isinstance(arms, BlockArms) and isinstance(part, _SUMS):

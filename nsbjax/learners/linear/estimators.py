@@ -28,11 +28,15 @@ class Blocks(NamedTuple):
 
     each: Any
 
+    @property
+    def arms(self) -> int:
+        return len(jax.tree.leaves(self.each)[0])
+
     def estimate(self) -> jax.Array:
         return jax.vmap(lambda one: one.estimate())(self.each).ravel()
 
     def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        parts = features.reshape(len(features), len(jax.tree.leaves(self.each)[0]), -1)
+        parts = features.reshape(len(features), self.arms, -1)
         means, squares = jax.vmap(lambda one, x: one.predict(x), (0, 1))(self.each, parts)
         return means.sum(axis=0), squares.sum(axis=0)
 
@@ -40,7 +44,7 @@ class Blocks(NamedTuple):
         return block_diag(*jax.vmap(lambda one: one.width_matrix())(self.each))
 
     def perturbation(self, normals: jax.Array) -> jax.Array:
-        parts = normals.reshape(len(jax.tree.leaves(self.each)[0]), -1)
+        parts = normals.reshape(self.arms, -1)
         return jax.vmap(lambda one, z: one.perturbation(z))(self.each, parts).ravel()
 
 
@@ -50,6 +54,14 @@ class Tabulated(NamedTuple):
     estimator: Estimator
     means: jax.Array
     widths: jax.Array
+
+    def describes(self, arms: Arms) -> bool:
+        """Whether its table is of these arms. A state may be put before any others."""
+        if not arms.fixed or arms.count != len(self.means):
+            return False
+        if isinstance(arms, BlockArms):
+            return arms.context is None and isinstance(self.estimator, Blocks)
+        return not isinstance(self.estimator, Blocks)
 
     def estimate(self) -> jax.Array:
         return self.estimator.estimate()
@@ -63,9 +75,13 @@ class Tabulated(NamedTuple):
 
 def forecasts(estimator: Estimator, arms: Arms) -> tuple[jax.Array, jax.Array]:
     """The predicted mean and the width of each of the arms that it learns on, [K] and [K]."""
-    if isinstance(estimator, Tabulated):
+    if isinstance(estimator, Tabulated) and estimator.describes(arms):
         return estimator.means, estimator.widths
-    if isinstance(estimator, Blocks) and isinstance(arms, BlockArms):
+    if (
+        isinstance(estimator, Blocks)
+        and isinstance(arms, BlockArms)
+        and estimator.arms == arms.count
+    ):
         context = arms.shared[None]
         means, squares = jax.vmap(lambda one: one.predict(context))(estimator.each)
         return means[:, 0], jnp.sqrt(squares[:, 0])

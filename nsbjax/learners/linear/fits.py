@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet, Arms
-from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.block_arms import BlockArms, as_blocks
 from nsbjax.core.vectors import squared_norm
 from nsbjax.learners.linear.estimators import Blocks, Tabulated
 from nsbjax.numerics.compensated import Kahan
@@ -31,6 +31,9 @@ class DenseFit(RecursiveRidge):
 
     def observe(self, actions: Any, x: jax.Array, reward: jax.Array) -> "DenseFit":
         return DenseFit(*self.add(x, reward).fit)
+
+    def cleared(self, actions: Any, reg: jax.Array) -> "DenseFit":
+        return DenseFit(*RecursiveRidge.prior(actions.dim, reg))
 
 
 class FixedArmFit(NamedTuple):
@@ -56,8 +59,10 @@ class FixedArmFit(NamedTuple):
     def estimator(self) -> Tabulated:
         return Tabulated(self.factor.ridge, self.means, jnp.sqrt(abs(self.squared_widths)))
 
-    def observe(self, arms: Arms, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
+    def observe(self, arms: Any, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
         factor, error, weight, pull = self.factor.add(x, reward)
+        if not self._is_for(arms):
+            return self._untabulated(factor)
         moves = arms.scores(factor.ridge.unwhiten(pull))
         means = self.means + moves * error
         squares = self.squared_widths - moves * (1 / weight) * moves
@@ -79,8 +84,21 @@ class FixedArmFit(NamedTuple):
         )
         return FixedArmFit(factor, means, squares, count, period)
 
+    def cleared(self, arms: Any, reg: jax.Array) -> "FixedArmFit":
+        if self._is_for(arms):
+            return self.prior(arms, reg)
+        return self._untabulated(RecursiveRidge.prior(arms.dim, reg))
+
     def dense(self) -> DenseFit:
         return DenseFit(*self.factor)
+
+    def _is_for(self, actions: Any) -> bool:
+        return isinstance(actions, Arms) and self.estimator.describes(actions)
+
+    def _untabulated(self, factor: RecursiveRidge) -> "FixedArmFit":
+        """Before other arms, only the factor can be kept up."""
+        unknown = jnp.full_like(self.means, jnp.nan)
+        return FixedArmFit(factor, unknown, unknown, self.observations, jnp.int32(1))
 
 
 def _shrinkage(dim: int) -> int:
@@ -97,31 +115,43 @@ def _period(squared_widths: jax.Array, dim: int) -> jax.Array:
 class OneHotFit(NamedTuple):
     """V is λ plus each arm's plays, and θ̂ is their shrunken mean rewards."""
 
-    reg: jax.Array
+    base: jax.Array  # λ, and what any action other than an arm itself has added beyond 1.
     plays: jax.Array
     means: Kahan
     widths: jax.Array
 
     @classmethod
     def prior(cls, count: int, reg: jax.Array) -> "OneHotFit":
-        reg, nothing = jnp.asarray(reg, float), jnp.zeros(count)
-        return cls(reg, nothing.astype(jnp.int32), Kahan.of(nothing), nothing + jax.lax.rsqrt(reg))
+        base, nothing = jnp.full(count, reg, float), jnp.zeros(count)
+        return cls(base, nothing.astype(jnp.int32), Kahan.of(nothing), jax.lax.rsqrt(base))
 
     @property
     def estimator(self) -> Tabulated:
         return Tabulated(self.as_blocks().estimator, self.means.total, self.widths)
 
-    def observe(self, arms: BlockArms, x: jax.Array, reward: jax.Array) -> "OneHotFit":
-        arm, one = arms.parts_of(x)
-        plays, mean = _row((self.plays, self.means), arm)
-        pivot = self.reg + (plays + 1)
-        mean = mean.add(jnp.where(one[0] == 1, reward - mean.total, jnp.nan) / pivot)
-        after = plays + 1, mean, jax.lax.rsqrt(pivot)
-        return OneHotFit(self.reg, *_with_row((self.plays, self.means, self.widths), arm, after))
+    def observe(self, actions: Any, x: jax.Array, reward: jax.Array) -> "OneHotFit":
+        arms = as_blocks(actions, len(self.plays))
+        arm, (size,) = arms.parts_of(x)
+        base = (
+            self.base
+            if arms.has_chosen(x) and arms.context is None
+            else self.base.at[arm].add(size**2 - 1)
+        )
+        own, plays, mean = _row((base, self.plays, self.means), arm)
+        pivot = own + (plays + 1)
+        after = (
+            plays + 1,
+            mean.add(size * (reward - size * mean.total) / pivot),
+            jax.lax.rsqrt(pivot),
+        )
+        return OneHotFit(base, *_with_row((self.plays, self.means, self.widths), arm, after))
+
+    def cleared(self, actions: Any, reg: jax.Array) -> "OneHotFit":
+        return self.prior(len(self.plays), reg)
 
     def as_blocks(self) -> "BlockFit":
         rows = Kahan(*(jnp.stack([0 * part, part], -1)[:, None] for part in self.means))
-        return BlockFit(RecursiveRidge(Kahan.of((self.reg + self.plays)[:, None]), rows))
+        return BlockFit(RecursiveRidge(Kahan.of((self.base + self.plays)[:, None]), rows))
 
     def dense(self) -> DenseFit:
         return self.as_blocks().dense()
@@ -138,8 +168,12 @@ class BlockFit(NamedTuple):
     def estimator(self) -> Blocks:
         return Blocks(self.each.ridge)
 
-    def observe(self, arms: BlockArms, x: jax.Array, reward: jax.Array) -> "BlockFit":
-        return self.add(*arms.parts_of(x), reward)[0]
+    def observe(self, actions: Any, x: jax.Array, reward: jax.Array) -> "BlockFit":
+        return self.add(*as_blocks(actions, self.estimator.arms).parts_of(x), reward)[0]
+
+    def cleared(self, actions: Any, reg: jax.Array) -> "BlockFit":
+        count, size = self.each.pivots.total.shape
+        return self.prior(count, size, reg)
 
     def add(self, arm: jax.Array, context: jax.Array, reward: jax.Array) -> tuple["BlockFit", Any]:
         """Also that arm's own step."""

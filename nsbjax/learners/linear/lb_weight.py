@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
-from nsbjax.learners.linear.moments import moments_of, no_moments, record_of, ridge_of
+from nsbjax.learners.linear.moments import no_moments, record_of, ridge_of, term_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 
@@ -45,7 +45,9 @@ class LBWeightUCB(Discounted):
     ) -> LBWeightState:
         return LBWeightState(
             discounted(
-                state.moments, self.forgetting, moments_of(actions, record_of(actions, x, reward))
+                state.moments,
+                self.forgetting,
+                term_of(state.moments, record_of(state.moments, actions, x, reward)),
             ),
             discounted(state.observations, self.forgetting, 1),
         )

@@ -10,28 +10,30 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
-from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.block_arms import BlockArms, as_blocks
 from nsbjax.learners.linear.estimators import Blocks
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
 
 
 def no_moments(actions: ActionSet) -> Kahan:
-    record = jax.eval_shape(record_of, actions, jnp.zeros(actions.dim), 0.0)
-    return Kahan.of(jnp.zeros(jax.eval_shape(moments_of, actions, record).shape))
+    if not isinstance(actions, BlockArms):
+        return Kahan.of(jnp.zeros((actions.dim, actions.dim + 1)))
+    size = actions.dim // actions.count
+    return Kahan.of(jnp.zeros((actions.count, size, size + 1)))
 
 
-def record_of(actions: ActionSet, x: jax.Array, reward: Any) -> jax.Array:
-    """An observation in as few numbers as will do: [x | r], or [arm | context | r]."""
-    parts = actions.parts_of(x) if isinstance(actions, BlockArms) else (x,)
+def record_of(sums: Kahan, actions: ActionSet, x: jax.Array, reward: Any) -> jax.Array:
+    """An observation in as few numbers as `sums` need: [x | r], or [arm | context | r]."""
+    parts = (x,) if sums.total.ndim == 2 else as_blocks(actions, len(sums.total)).parts_of(x)
     return jnp.hstack([jnp.asarray(part, float) for part in (*parts, reward)])
 
 
-def moments_of(actions: ActionSet, record: jax.Array) -> jax.Array:
-    """One observation's term. That of a record of zeros is zero."""
-    if not isinstance(actions, BlockArms):
+def term_of(sums: Kahan, record: jax.Array) -> jax.Array:
+    """What one observation adds to `sums`. A record of zeros adds nothing."""
+    if sums.total.ndim == 2:
         return jnp.outer(record[:-1], record)
-    own = jnp.arange(actions.count) == record[0].astype(jnp.int32)
+    own = jnp.arange(len(sums.total)) == record[0].astype(jnp.int32)
     return jnp.where(own[:, None, None], jnp.outer(record[1:-1], record[1:]), 0)
 
 

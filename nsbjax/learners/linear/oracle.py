@@ -67,7 +67,7 @@ class OracleRestartUCB(LinearUCB):
         return change_if(changed, lambda old: self.reset(old, actions), state)
 
     def reset(self, state: OracleState, actions: ActionSet) -> OracleState:
-        return self.init(actions)._replace(clock=state.clock)
+        return OracleState(state.fit.cleared(actions, self.reg), jnp.int32(0), state.clock)
 
     def ridge(self, state: OracleState) -> Estimator:
         return state.fit.estimator

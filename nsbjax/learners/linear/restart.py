@@ -49,9 +49,14 @@ class RestartUCB(Restarted):
         fit, n = self._entering(state, actions)
         return Observed(fit.observe(actions, x, reward), n + 1)
 
+    def reset(self, state: Observed, actions: ActionSet) -> Observed:
+        return Observed(state.fit.cleared(actions, self.reg), jnp.int32(0))
+
     def _entering(self, state: Observed, actions: ActionSet) -> Observed:
         """The restart: at a round's start and not at its end, so a final state is never blank."""
-        return change_if(state.observations >= self.epoch, lambda _: self.init(actions), state)
+        return change_if(
+            state.observations >= self.epoch, lambda old: self.reset(old, actions), state
+        )
 
     def ridge(self, state: Observed) -> Estimator:
         return state.fit.estimator

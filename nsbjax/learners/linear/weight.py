@@ -10,7 +10,7 @@ from nsbjax.core.actions import ActionSet
 from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
-from nsbjax.learners.linear.moments import by_block, moments_of, no_moments, record_of, ridge_of
+from nsbjax.learners.linear.moments import by_block, no_moments, record_of, ridge_of, term_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
@@ -73,7 +73,7 @@ class WeightUCB(Discounted):
     def update(
         self, state: WeightState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> WeightState:
-        newest = moments_of(actions, record_of(actions, x, reward))
+        newest = term_of(state.moments, record_of(state.moments, actions, x, reward))
         return WeightState(
             discounted(state.moments, self.forgetting, newest),
             discounted(state.noise_moments, self._forgetting_twice, newest),

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Windowed
-from nsbjax.learners.linear.moments import moments_of, no_moments, record_of, ridge_of
+from nsbjax.learners.linear.moments import no_moments, record_of, ridge_of, term_of
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ring import Ring
@@ -36,8 +36,8 @@ class WindowUCB(Windowed):
     """
 
     def init(self, actions: ActionSet) -> WindowState:
-        width = len(record_of(actions, jnp.zeros(actions.dim), 0))
-        return self._blank(Ring.empty(self.capacity, width), actions)
+        width = len(record_of(no_moments(actions), actions, jnp.zeros(actions.dim), 0))
+        return self._blank(Ring.empty(self.capacity, width), no_moments(actions))
 
     def act(self, key: jax.Array, state: WindowState, actions: Any) -> tuple[jax.Array, Any]:
         beta = self.radius_scale * self.radius(state, actions.dim)
@@ -46,10 +46,10 @@ class WindowUCB(Windowed):
     def update(
         self, state: WindowState, actions: ActionSet, x: jax.Array, reward: jax.Array
     ) -> WindowState:
-        history = state.history.push(record := record_of(actions, x, reward))
+        history = state.history.push(record := record_of(state.moments, actions, x, reward))
         expired = jnp.where(state.full, history.back(jnp.asarray(self.window, jnp.int32)), 0)
-        newest = moments_of(actions, record)
-        moments = state.moments.add(newest).add(-moments_of(actions, expired))
+        newest = term_of(state.moments, record)
+        moments = state.moments.add(newest).add(-term_of(state.moments, expired))
         lap = state.lap_moments.add(newest)
         running = WindowState(moments, lap, state.lap_rounds + 1, state.full, history)
 
@@ -60,10 +60,9 @@ class WindowUCB(Windowed):
         return change_if(running.lap_rounds >= self.window, lapped, running)
 
     def reset(self, state: WindowState, actions: ActionSet) -> WindowState:
-        return self._blank(state.history, actions)
+        return self._blank(state.history, jax.tree.map(jnp.zeros_like, state.moments))
 
-    def _blank(self, history: Ring, actions: ActionSet) -> WindowState:
-        nothing = no_moments(actions)
+    def _blank(self, history: Ring, nothing: Kahan) -> WindowState:
         return WindowState(nothing, nothing, jnp.int32(0), jnp.bool(False), history)
 
     def ridge(self, state: WindowState) -> Estimator:

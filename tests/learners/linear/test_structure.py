@@ -1,5 +1,6 @@
 """Each cheap form of the estimator plays as the dense one does, at a fraction of its cost."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -177,3 +178,65 @@ def test_a_warm_start_from_other_actions_than_the_one_hot_ones():
     agent.warm_start(past, rewards)
     expected = replay.ridge(past, rewards, np.ones(9))[1]
     np.testing.assert_allclose(agent.learner.estimate(agent.state), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["restart", "window"])
+@pytest.mark.parametrize("arms", ["one-hot", "fixed"])
+def test_a_trained_state_can_be_put_before_other_arms(name, arms):
+    learner, (dim, _), rng = LEARNERS[name](), ARMS[arms], np.random.default_rng(0)
+    states = nsb.simulate(learner, bandit(*ARMS[arms]), seeds=1, record="states").states
+    state = jax.tree.map(lambda leaf: leaf[0], states)
+    for count in 30, 6, 3:
+        other = nsb.Arms(rng.normal(size=(count, dim)))
+        x, _ = learner.act(jax.random.key(0), state, other)
+        np.testing.assert_allclose(x, other.features[learner.scores(state, other).argmax()], 1e-6)
+    if name == "restart":
+        design, x = np.linalg.inv(learner.width_matrix(state)), 2 * np.eye(dim)[1]
+        theta = np.linalg.solve(design + np.outer(x, x), design @ learner.estimate(state) + 3 * x)
+        np.testing.assert_allclose(
+            learner.estimate(learner.update(state, other, x, 3.0)), theta, atol=1e-4
+        )
+
+
+class Rolling(nsb.Environment):
+    """Edits another environment's world and arms, as if nothing had been worked out from them."""
+
+    inner: nsb.Environment
+
+    def init(self, key):
+        return self.inner.init(key), jnp.int32(0)
+
+    def advance(self, key, world, t):
+        world = self.inner.advance(key, world[0], t)
+        return world._replace(theta=world.theta * (1 - t / 400)), t
+
+    def actions(self, world):
+        arms = self.inner.actions(world[0])
+        return eqx.tree_at(lambda a: a.features, arms, jnp.roll(arms.features, world[1], 0))
+
+    def mean_reward(self, world, x):
+        return self.inner.mean_reward(world[0], x)
+
+    def reward(self, key, world, x):
+        return self.inner.reward(key, world[0], x)
+
+    def regret(self, world, x):
+        return self.inner.regret(world[0], x)
+
+
+def test_a_users_edits_to_a_world_and_its_arms_take_effect():
+    def errors(r):
+        theta = r.world[0].theta
+        means, _ = forecasts(r.learner.ridge(r.state), r.actions)
+        expected = r.env.inner.path.at(r.t) * (1 - r.t / 400)
+        return jnp.stack(
+            [
+                abs(theta - expected).max(),
+                r.regret - (r.actions.features - r.x).dot(theta).max(),
+                abs(means - r.actions.features @ r.learner.estimate(r.state)).max(),
+            ]
+        )
+
+    env = Rolling(T, bandit(5, 9))
+    run = nsb.simulate(nsb.StaticUCB(**SETTINGS), env, seeds=2, measure={"e": Each(errors)})
+    np.testing.assert_allclose(run.measures["e"], 0, atol=1e-5)
