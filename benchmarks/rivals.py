@@ -25,7 +25,7 @@ class Work(NamedTuple):
     rival: Callable[[int], np.ndarray]  # From a number of seeds to their final regrets.
 
 
-@serial
+@numba.njit(inline="always")
 def _normal():
     return np.random.standard_normal()  # noqa: NPY002
 
@@ -59,12 +59,13 @@ def _most_optimistic(scratch, means, squares, radius):
 
 @by_seed
 def _restarted_counts(seeds, thetas, radii):
-    (horizon, count), regrets = thetas.shape, np.zeros(seeds)
+    regrets = np.zeros(seeds)
     tops = np.array([theta.max() for theta in thetas])
     for seed in numba.prange(seeds):
-        plays, sums, scores = np.empty(count, f4), np.empty(count, f4), np.empty(count, f4)
-        means, widths = np.empty(count, f4), np.empty(count, f4)
-        for t in range(horizon):
+        count = thetas.shape[1]
+        plays, sums, scores = np.ones(count, f4), np.zeros(count, f4), np.zeros(count, f4)
+        means, widths = np.zeros(count, f4), np.ones(count, f4)
+        for t in range(len(thetas)):
             age = t % len(radii)
             if not age:
                 plays[:], widths[:], sums[:], means[:] = 1, 1, 0, 0

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import jax
 
+from nsbjax.core.tracing import is_ours
 from nsbjax.simulation.faults import SimulationError
 from nsbjax.studies.definition.design import Design, Pair
 from nsbjax.studies.display import Display
@@ -81,7 +82,10 @@ class Runner:
                 "cannot be resumed."
             )
         path = self.folder.path
-        with self.store.for_one_run(), other_threads(_TRACKERS) as pool:
+        with self.store.for_one_run(), other_threads(_TRACKERS) as threads:
+            # The check of a user's code for purity looks at all objects, so it must run alone.
+            parts = [(series.learner, series.part.env) for series in self.plan.first_stage]
+            pool = threads if is_ours(parts) else None
             tracker = Tracker(self._tracked_untuned(), pool)
             if pool:
                 pool.submit(report.import_libraries)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.lax.linalg import triangular_solve
+from jax.scipy.linalg import cho_solve
 
 from nsbjax.compiler.census import census
 from tests.compiler.harness import assert_same, fused, in_team, normals, plan_of
@@ -61,7 +62,11 @@ def test_cholesky_and_its_failure(size):
 
 def test_a_batch_of_solves():
     a, b = np.stack([definite(12), 2 * definite(12)], 1), normals(2, 12, 1)
-    check(jnp.linalg.solve, np.linalg.solve(a, b), a.astype("f4"), b)
+
+    def solve(a, b):
+        return cho_solve((jnp.linalg.cholesky(a), True), b)
+
+    check(solve, np.linalg.solve(a, b), a.astype("f4"), b)
 
 
 def test_a_product_loads_less_than_it_multiplies():

@@ -337,16 +337,18 @@ class AskTell:
             self._offer(offered, None)
 
     def _offer(self, actions: Any, mask: Any) -> None:
-        if isinstance(actions, Arms) and mask is None:
-            mask = actions.mask
-        held = self._steps.arms
-        # Making an `Arms` takes longer than the round. A fault brings its checks back.
-        if held is not None and (mask is None or _is_mask(mask, held.mask)) and _put(actions, held):
-            held.mask[...] = 1 if mask is None else mask
-            return
-        if actions is None and held is not None:
-            checked = _action_set(BlockArms(held.count), mask)
-            held.mask[...] = checked.mask  # type: ignore[attr-defined]
+        if self._steps.changing:
+            features, offered = self._steps.changing
+            if _fits(actions, features) and (mask is None or _is_mask(mask, offered)):
+                # Making an `Arms` takes longer than the round. A fault brings its checks back.
+                features[...], offered[...] = actions, 1 if mask is None else mask
+                return
+        held: Any = self._steps.arms
+        if held is not None and (actions is None or _are_the_same(actions, held)):
+            offered = held.mask
+            is_plain = mask is None or _is_mask(mask, offered)
+            mask = mask if is_plain else BlockArms(held.count, mask=mask).mask
+            offered[...] = 1 if mask is None else mask
             return
         actions, dim = _action_set(actions, mask), self._steps.contents.x.shape[-1]
         if held is not None and isinstance(actions, Arms) and _put(actions, held):
@@ -377,22 +379,26 @@ def _is_mask(given: Any, held: np.ndarray) -> bool:
     return _fits(given, held) and (given.dtype == bool or np.array_equal(given, given != 0))
 
 
-def _put(given: Any, held: Arms) -> bool:
+def _are_the_same(rows: Any, held: Arms) -> bool:
+    if type(rows) is not np.ndarray or rows.dtype.kind not in "biuf":
+        return False
+    if isinstance(held, BlockArms):
+        return held.context is None and is_identity(rows) and len(rows) == held.count
+    return np.array_equal(rows.astype(held.features.dtype), held.features)
+
+
+def _put(given: Arms, held: Arms) -> bool:
     """Write the new rows in place, if the compiled steps can take them as they are."""
-    if given is None:
-        return True
     if isinstance(given, BlockArms) and isinstance(held, BlockArms):
         same = (given.count, np.shape(given.context)) == (held.count, np.shape(held.context))
         if same and held.context is not None:
             held.context[...] = given.context
         return same
-    rows = np.asarray(given.features) if isinstance(given, Arms) else given
-    if isinstance(held, BlockArms):
-        return held.context is None and is_identity(rows) and len(rows) == held.count
+    rows = np.asarray(given.features)
+    if isinstance(held, BlockArms) or held.fixed:
+        return _are_the_same(rows, held)
     if not _fits(rows, held.features):
         return False
-    if held.fixed:
-        return np.array_equal(rows.astype(held.features.dtype), held.features)
     held.features[...] = rows
     return True
 

@@ -68,6 +68,10 @@ class CompiledSteps:
         jax.tree.map(np.copyto, (self.contents.learner, self.contents.actions), numbers)
         held = self.contents.actions
         self.arms = held if isinstance(held, Arms) else None
+        # Apart, since each look at a module's attribute takes a good share of a round.
+        self.changing = (
+            (held.features, held.mask) if type(held) is Arms and not held.fixed else None
+        )
         with jax.enable_x64(x64):  # All now, so that a later edit cannot reach only some steps.
             self._traces = {
                 name: traced(_on_words, step, code, layout, self._words)

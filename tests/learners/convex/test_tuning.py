@@ -127,7 +127,7 @@ def test_finite_arms_are_refused(kind):
         (nsb.Exp3S, {"points": 10**6}, "at most 100,000 points"),
         (nsb.CExO, {"points": 1}, "points must be"),
         (nsb.CExO, {"floor": 0.1}, "floor must be at most"),
-        (nsb.CExO, {"max_iterations": 4}, "max_iterations must be at least"),
+        (nsb.CExO, {"iterations": 8, "max_iterations": 4}, "max_iterations must be at least"),
         (nsb.CExO, {"cover": [0, 2]}, r"cover must lie in the domain; \[2.0\]"),
         (nsb.CExO, {"cover": [0, 0, 1]}, "all different"),
         (nsb.CExO, {"cover": [0, np.nan]}, "finite numbers"),
