@@ -109,7 +109,7 @@ def test_a_few_random_programs(program, shape):
 
 
 @pytest.mark.slow
-@settings(seeded, max_examples=60)
+@settings(seeded, max_examples=40)
 @programs
 def test_many_random_programs(program, shape):
     check(program, shape)

@@ -22,7 +22,12 @@ ENVIRONMENTS = {
 }
 CONVEX = {name for name in learners.convex.__all__ if hasattr(getattr(nsb, name), "tuned")}
 LEARNERS = [name for name in dir(learners) if hasattr(getattr(learners, name), "tuned")]
-OPTIONS = {"OracleRestartUCB": {"change_points": [20]}, "CExO": {"points": 5}}
+OPTIONS = {
+    "OracleRestartUCB": {"change_points": [20]},
+    "CExO": {"points": 5},
+    "Delayed": {"delay": 2},
+    "Batched": {"size": 3},
+}
 
 
 @pytest.mark.slow

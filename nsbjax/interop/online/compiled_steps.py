@@ -141,7 +141,9 @@ class CompiledSteps:
         """The same memory, before other actions."""
         moved = CompiledSteps(self._learner, actions, self._x64)
         memory = self.memory()
-        if _structure(self.arms) not in (None, _structure(actions)):
+        if _structure(self.arms) not in (None, _structure(actions)) and jax.tree.leaves(
+            self.contents.state
+        ):
             with jax.enable_x64(self._x64):
                 state = dense_state(self.state(), self.actions())
                 packing = Packing.of(state)
