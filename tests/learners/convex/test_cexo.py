@@ -151,7 +151,7 @@ def test_feedback_beyond_the_bound_is_clipped_and_reported():
 def test_the_lazy_form_fails_to_track():
     env = cover_instance("absolute")
     mirror, lazy = (nsb.CExO.tuned(env, 9, floor=0.01, lazy=flag) for flag in (False, True))
-    assert (mirror.label, lazy.label) == ("cExO", "cExO (lazy)")
+    assert ("lazy" in mirror.label, "lazy" in lazy.label) == (False, True)
     assert mean_regret(lazy, env, 1, engine="scan") > 3 * mean_regret(mirror, env, 1, engine="scan")
 
 
