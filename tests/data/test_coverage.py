@@ -60,7 +60,9 @@ def intervals(draw, policy, trials):
 def coverage(name, policy, trials):
     draw, truth = REWARDS[name]
     low, high = np.transpose(list(intervals(draw, policy, trials)))
-    return np.mean((low <= truth) & (truth <= high))
+    given = ~np.isnan(low)  # Logs in which no reward ever came get no interval.
+    assert given.mean() > (0.7 if name == "very rare" else 0.99)
+    return np.mean(((low <= truth) & (truth <= high))[given])
 
 
 @pytest.mark.parametrize("name", ["0/-1", "5/5.1", "several sizes", "Pareto revenue"])
