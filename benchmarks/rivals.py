@@ -62,7 +62,7 @@ def _restarted_counts(seeds, thetas, radii):
     regrets = np.zeros(seeds)
     tops = np.array([theta.max() for theta in thetas])
     for seed in numba.prange(seeds):
-        count = thetas.shape[1]
+        count, regret = thetas.shape[1], 0.0
         plays, sums, scores = np.ones(count, f4), np.zeros(count, f4), np.zeros(count, f4)
         means, widths = np.zeros(count, f4), np.ones(count, f4)
         for t in range(len(thetas)):
@@ -72,10 +72,11 @@ def _restarted_counts(seeds, thetas, radii):
             for k in range(count):
                 scores[k] = means[k] + radii[age] * widths[k]
             arm = scores.argmax()
-            regrets[seed] += tops[t] - thetas[t, arm]
+            regret += tops[t] - thetas[t, arm]
             plays[arm] += 1
             sums[arm] += thetas[t, arm] + NOISE_STD * _normal()
             means[arm], widths[arm] = sums[arm] / plays[arm], 1 / np.sqrt(plays[arm])
+        regrets[seed] = regret
     return regrets
 
 
