@@ -39,7 +39,7 @@ def transformable(kernel: Kernel) -> Callable:
 
     @launch.def_vmap
     def batched(size: int, marks: Any, *arguments: Any) -> Any:
-        results = _batched(kernel, derived, size, marks, arguments)
+        results = _batched(launch, derived, size, marks, arguments)
         return results, jax.tree.map(lambda _: True, results)
 
     run = jax.custom_jvp(lambda *arguments: launch(*arguments))
@@ -47,12 +47,12 @@ def transformable(kernel: Kernel) -> Callable:
     return run
 
 
-def _batched(kernel: Kernel, derived: Callable, size: int, marks: Any, arguments: Any) -> Any:
+def _batched(launch: Callable, derived: Callable, size: int, marks: Any, arguments: Any) -> Any:
     """The batch joins the rows, or the columns if it varies those."""
     in_shared, in_rows, in_columns = (tuple(jax.tree.leaves(part)) for part in marks)
     if any(in_rows) and any(in_columns):
         whole = jax.tree.map(functools.partial(_stacked, size), tuple(marks), arguments)
-        return jax.lax.map(lambda one: derived(_same)(*one), whole)
+        return jax.lax.map(lambda one: launch(*one), whole)
     side = 2 if any(in_columns) else 1
     stacked = jax.tree.map(functools.partial(_stacked, size), marks[side], arguments[side])
     count, shared = jax.tree.leaves(stacked)[0].shape[1], jax.tree.leaves(arguments[0])
@@ -75,10 +75,6 @@ def _batched(kernel: Kernel, derived: Callable, size: int, marks: Any, arguments
 
 def _stacked(size: int, is_batched: bool, leaf: jax.Array) -> jax.Array:
     return leaf if is_batched else jnp.broadcast_to(leaf, (size, *leaf.shape))
-
-
-def _same(kernel: Kernel) -> tuple[Callable, Any]:
-    return kernel.function, kernel.types
 
 
 def _with_shared_moved(kernel: Kernel, marks: tuple[bool, ...], side: int) -> tuple[Callable, Any]:

@@ -16,7 +16,7 @@ from nsbjax.simulation.faults import Fault, Health
 from nsbjax.simulation.job import Agenda, Outcome
 from nsbjax.simulation.measures import Each, Measure
 from nsbjax.simulation.round import Round, offer, play, start
-from nsbjax.simulation.stops import Stop
+from nsbjax.simulation.stops import PROGRESS, Stop
 
 Name = tuple[str, str]
 """A measure's kind, "record" or "measure", and its name."""
@@ -75,11 +75,12 @@ class Episode(Agenda):
 
         health = last.health.searched(last.state)
         curve = last.curve.at[-1].set(jnp.where(health.sound, last.curve[-1], jnp.nan))
-        ends = {
-            "states": last.state,
-            "progress": last._replace(health=health, arms=_digest(env, last.world)),
-        }
-        return Outcome(curve, health, last.kept | each | {("end", k): ends[k] for k in self.keeps})
+        kept = last.kept | each
+        if "states" in self.keeps:
+            kept["end", "states"] = last.state
+        if "progress" in self.keeps:
+            kept[PROGRESS] = last._replace(health=health, arms=_digest(env, last.world))
+        return Outcome(curve, health, kept)
 
     def _first(self, learner: Learner, env: Environment, seed: Any, played_from: Any) -> Progress:
         (world, state), zero = start(learner, env, seed), jnp.int32(0)
