@@ -12,7 +12,7 @@ from nsbjax.compiler.schedule import latency
 
 _LEAST_WAIT = 30  # In cycles. A processor overlaps a shorter chain unaided.
 _MOST_VALUES = 1500  # Among so many, the chains already overlap each other.
-_IMPURE = {"parameter", "load", "exchange", "agreed"}
+_IMPURE = {"parameter", "load", "exchange", "from_lane"}
 
 
 def work_ahead(program: Program) -> None:

@@ -2,10 +2,11 @@
 
 import collections
 import functools
+import graphlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from nsbjax.compiler.ir import Block, Branch, Buffer, Loop, Program, Statement, Store, Value
+from nsbjax.compiler.ir import Block, Branch, Buffer, Load, Loop, Program, Statement, Store, Value
 
 Node = Value | Buffer
 Graph = Mapping[Node, Iterable[Node]]
@@ -55,6 +56,30 @@ def dependencies(program: Program) -> dict[Node, list[Node]]:
     return needed
 
 
+def stages(program: Program, needed: Graph) -> dict[Value, tuple[int, int]]:
+    """How far into its block each value comes: after how many effects, and then operations."""
+    effects: dict[Value, int] = {}
+    nested = (block for each, _ in statements(program.body) for block in blocks_of(each))
+    for block in (program.body, *nested):
+        count = 0
+        for statement in block.statements:
+            count += not isinstance(statement, Load)
+            made = [statement.result] if isinstance(statement, Load) else []
+            effects |= dict.fromkeys(getattr(statement, "results", made), count)
+
+    def earlier(value: Value) -> list[Value]:
+        """A constant that is added to an address is no step."""
+        args = [value.args[0].position.base] if value.op in ("load", "lookup") else value.args
+        return [arg for arg in args if arg is not None and arg.block is value.block]
+
+    graph = {value: earlier(value) for value in needed if isinstance(value, Value)}
+    found: dict[Value, tuple[int, int]] = {}
+    for value in graphlib.TopologicalSorter(graph).static_order():
+        after = ((found[arg][0], found[arg][1] + 1) for arg in graph[value])
+        found[value] = max([(effects.get(value, 0), 0), *after])
+    return found
+
+
 def between_calls(needed: Graph, origins: Iterable[Node]) -> set[Node]:
     """What may differ between lanes that are calls: `origins`, and what depends on them."""
     found = dependants(needed, origins)
@@ -66,7 +91,7 @@ def within_team(needed: Graph, lane: Value) -> set[Node]:
     values: Graph = {
         node: sources
         for node, sources in needed.items()
-        if isinstance(node, Value) and node.op != "agreed"
+        if isinstance(node, Value) and node.op != "from_lane"
     }
     return dependants(values, [lane])
 

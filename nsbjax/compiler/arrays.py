@@ -17,6 +17,7 @@ import numpy as np
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import U64, Block, Buffer, Table, Value
+from nsbjax.compiler.strips import has_strips, store_all
 from nsbjax.compiler.teams import turned_copy
 
 Shape = tuple[int, ...]
@@ -93,6 +94,7 @@ class Array(abc.ABC):
 @dataclasses.dataclass(frozen=True, eq=False)
 class Unrolled(Array):
     values: np.ndarray
+    _copies: list[Buffer] = dataclasses.field(default_factory=list, init=False)
 
     @classmethod
     def of(
@@ -107,7 +109,20 @@ class Unrolled(Array):
         return cls.of(value.builder, value.dtype, (), [value])
 
     def at(self, index: Index) -> Value:
-        return choose(self.values, index)
+        candidates = _candidates(self.values, index)
+        if isinstance(candidates, Value):
+            return candidates
+        builder = index[0].builder
+        # For a team, a row's number is the same in all the lanes, so it is as cheap as an address.
+        if not has_strips(builder, len(set(candidates.flat))):
+            return choose(self.values, index)
+        if not self._copies or not builder.sees(self._copies[-1].scope):
+            with builder.within(block := builder.outermost([self.block])):
+                self._copies.append(Buffer(self.dtype, self.size, block, block))
+                positions = list(map(builder.index, range(self.size)))
+                store_all(builder, self._copies[-1], positions, self.values)
+        copy = self._copies[-1]
+        return builder.load(copy, flat_index(builder, self.shape, index), copy.scope)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -193,9 +208,13 @@ def cost_of(arrays: Iterable[Array]) -> float:
     return sum(formula.own_cost for formula in formulas)
 
 
+def _candidates(values: np.ndarray, index: Index) -> Any:
+    return values[tuple(i.data if i.is_constant else slice(None) for i in index)]
+
+
 def choose(values: np.ndarray, index: Index) -> Value:
     """`values[index]`, by selection along each axis whose index is not a constant."""
-    remaining: Any = values[tuple(i.data if i.is_constant else slice(None) for i in index)]
+    remaining = _candidates(values, index)
     unknown = tuple(i for i in index if not i.is_constant)
     if not unknown:
         return remaining

@@ -62,6 +62,8 @@ class Builder:
         self.team, self.lane = team, self.parameter(I64)
         self.lane.in_lane = True
         self.turned: dict[tuple, Buffer] = {}
+        self.carried_strips: list[Sequence[Value]] = []
+        self._tables: dict[tuple, Table] = {}
 
     @property
     def block(self) -> Block:
@@ -147,6 +149,10 @@ class Builder:
         if results is None or not all(self.sees(value.block) for value in results):
             results = self._called[function, x] = function(x)
         return results
+
+    def table_of(self, contents: np.ndarray) -> Table:
+        key = contents.dtype, contents.tobytes()
+        return self._tables.setdefault(key, Table(contents.dtype, contents.size, None, contents))
 
     def lookup(self, table: Table, index: Value) -> Value:
         if table.contents is not None and index.is_constant:

@@ -6,7 +6,7 @@ from nsbjax.compiler.ir import Block, Branch, Loop, Store, Value
 from nsbjax.compiler.plan import Plan
 
 _TRIANGLE_PASSES = 12
-_FREE = {"constant", "parameter", "rounded", "bitcast", "agreed"}
+_FREE = {"constant", "parameter", "rounded", "bitcast"}
 
 
 def census(plan: Plan) -> collections.Counter[str]:

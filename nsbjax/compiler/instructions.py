@@ -52,6 +52,12 @@ def literal(number: Any, dtype: np.dtype, lanes: int = 1) -> str:
     return text if lanes == 1 else f"splat ({scalar_type(dtype)} {text})"
 
 
+def literals(numbers: np.ndarray) -> str:
+    """A vector of constants."""
+    type_ = scalar_type(numbers.dtype)
+    return f"<{', '.join(f'{type_} {literal(number, numbers.dtype)}' for number in numbers)}>"
+
+
 def mangled(type_: str) -> str:
     """As in the name of an intrinsic: `<8 x float>` is v8f32."""
     short = type_.replace("float", "f32").replace("double", "f64")

@@ -42,7 +42,8 @@ class Value:
         self.builder, self.block, self.op = builder, block, op
         self.args: tuple[Value, ...] = args
         self.dtype, self.data = dtype, data
-        self.in_lane: bool = any(arg.in_lane for arg in args)  # Made from a team's lane number.
+        # Made from a team's lane number.
+        self.in_lane: bool = op != "from_lane" and any(arg.in_lane for arg in args)
 
     @property
     def is_constant(self) -> bool:
@@ -79,6 +80,17 @@ class Value:
         return self.builder.apply(
             "select", self, typed.like(if_true), typed.like(if_false), dtype=typed.dtype
         )
+
+    def exchanged(self, distance: int) -> Value:
+        """As it is in the lane whose number differs by this bit."""
+        return self._moved("exchange", self.builder.index(distance))
+
+    def from_lane(self, lane: int) -> Value:
+        """As it is in that lane, for all of them."""
+        return self._moved("from_lane", self.builder.index(lane))
+
+    def _moved(self, op: str, by: Value) -> Value:
+        return self if self.is_constant else self.builder.apply(op, self, by)
 
     def clamp(self, low: Any, high: Any) -> Value:
         """NaN stays NaN."""

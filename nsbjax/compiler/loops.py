@@ -3,12 +3,16 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from nsbjax.compiler.arrays import Index, Shape, is_small
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import Value
-from nsbjax.compiler.teams import Combine, Partial, can_share, reduce_together, share_out
+from nsbjax.compiler.strips import has_strips, reduce_strips
+from nsbjax.compiler.teams import Combine, Partial, can_share, in_first_lanes, reduce_together, share_out
 
 SHORT_AXIS = 4
 """An axis up to this long is written out inside the loops over the others."""
@@ -17,6 +21,8 @@ _MAX_WRITTEN_OUT = 8
 _BODY_COST = 100  # A cheaper body takes several elements, whose instructions can overlap.
 _CHAIN_COST = 480  # A costly one is mostly a long chain, such as a hash, which gains even more.
 _RUN = 4  # Within a run every product fuses into the sum; between runs the chain stays short.
+_FEWEST_REDUCED = 10  # By a team, whose exchanges take longer than a few comparisons.
+_STRANDS = 8
 _MAX_RUNS = 256  # A longer axis is summed in pieces, to keep its rounding error small.
 
 
@@ -108,7 +114,10 @@ def fold(
     With `merge`, which takes two results in either order, the bracketing does not matter.
     """
     if is_small(shape):
-        return tree_reduce(combine, [element(index) for index in all_indices(builder, shape)])
+        items = [element(index) for index in all_indices(builder, shape)]
+        if merge and len(items) >= _FEWEST_REDUCED and has_strips(builder, len(items)):
+            return _fold_strips(builder, items, combine, merge)
+        return tree_reduce(combine, items)
     length, rest = shape[0], shape[1:]
     if merge and can_share(builder, max(shape)) and max(shape) >= builder.team:
         return _fold_together(builder, shape, element, combine, merge)
@@ -126,6 +135,16 @@ def fold(
     return builder.counted(head, length, run, lambda i, sum_: combine(sum_, piece(i, run)), first)
 
 
+def _fold_strips(
+    builder: Builder, items: Sequence[Partial], combine: Combine, merge: Combine
+) -> Partial:
+    found = reduce_strips(builder, items, merge)
+    if found[0].dtype.kind != "f":
+        return found
+    # Which of two zeros wins depends on the order.
+    return builder.branch(found[0].eq(0), lambda: tree_reduce(combine, items), lambda: found)
+
+
 def _fold_together(
     builder: Builder,
     shape: Shape,
@@ -140,6 +159,36 @@ def _fold_together(
         return reduce_together(builder, shape[0], row, combine, merge)
     first = row(builder.index(0))
     return builder.counted(1, shape[0], 1, lambda i, total: combine(total, row(i)), first)
+
+
+def is_long_vector(shape: Shape) -> bool:
+    return len(shape) == 1 and not is_small(shape) and shape[0] <= _STRANDS * _MAX_RUNS
+
+
+def stranded_sum(builder: Builder, dtype: np.dtype, length: int, term: Callable[[Value], Value]) -> Value:
+    """Of a long vector, as eight sums of every eighth term. A team gives each to a lane."""
+    whole, left_over = length - length % _STRANDS, length % _STRANDS
+
+    def strands(offsets: Sequence[Value]) -> list[Value]:
+        def step(start: Value, sums: list[Value]) -> list[Value]:
+            return [total + term(start + k) for k, total in zip(offsets, sums, strict=True)]
+
+        return builder.counted(_STRANDS, whole, _STRANDS, step, list(map(term, offsets)))
+
+    if can_share(builder, length) and builder.team >= _STRANDS:
+        nothing = [builder.constant(0, dtype)]
+        (total,) = in_first_lanes(builder, _STRANDS, lambda: strands([builder.lane]), nothing)
+        last = lambda: [total + term(whole + builder.lane)]  # noqa: E731
+        (total,) = in_first_lanes(builder, left_over, last, [total])
+        for distance in 4, 2, 1:
+            total += total.exchanged(distance)
+        return total.from_lane(0)
+    sums = strands(list(map(builder.index, range(_STRANDS))))
+    for k in range(left_over):
+        sums[k] += term(builder.index(whole + k))
+    for distance in 4, 2, 1:
+        sums = list(map(operator.add, sums[:distance], sums[distance:]))
+    return sums[0]
 
 
 def tree_reduce(combine: Combine, items: Sequence[Partial]) -> Partial:

@@ -36,7 +36,8 @@ class Memory:
 
     def __init__(self, plan: Plan, layout: Layout, function: Function, entry: list[str]) -> None:
         self._layout, self._function, self._varying = layout, function, plan.varying
-        self._own_lane = 0 if plan.program.team else "%lane"
+        self._team = plan.program.team
+        self._own_lane = 0 if self._team else "%lane"
         self._unpadded = {*plan.program.inputs, *plan.program.outputs}
         self.constants: list[str] = []
         self._bases: dict[Table | Buffer, str] = {
@@ -142,7 +143,7 @@ class Memory:
     def _embed(self, table: Table) -> None:
         assert table.contents is not None
         name, raw = f"@constant{len(self.constants)}", table.contents.tobytes()
-        raw += bytes(self._layout.lanes * table.dtype.itemsize)
+        raw += bytes(self._team * table.dtype.itemsize)
         text = "\\" + raw.hex("\\")
         self.constants.append(
             f'{name} = private {self._layout.space} constant [{len(raw)} x i8] c"{text}", align 8'

@@ -1,107 +1,202 @@
-"""Shares among a team a block that does the same to each element of a short strip.
+"""Shares among a team the work on small arrays, which was written out element by element.
 
-Such a strip is written out element by element, which suits a lone lane. Here the copies are found
-and folded into one, so each element goes through the same operations as before.
+It starts from the strips that are stored, reduced or carried round a loop. Scalars of a strip that
+are made alike become a *pack*: one operation, on strips of their operands. Whatever else reads such
+a scalar then takes it from its lane. Each goes through the same operation, so no bit changes.
 """
 
 import collections
-import functools
+import dataclasses
+from collections.abc import Hashable
 
-from nsbjax.compiler.analysis import blocks_of
-from nsbjax.compiler.builder import Builder
-from nsbjax.compiler.ir import Block, Buffer, Load, Program, Store, Subscript, Value
-from nsbjax.compiler.teams import share_out
+from nsbjax.compiler import analysis
+from nsbjax.compiler.ir import I64, Block, Branch, Buffer, Load, Loop, Program, Subscript, Value
+from nsbjax.compiler.strips import FEWEST, lane_constants
 
-_FEWEST = 4
-_MOST_STATEMENTS = 400
-_DEEPEST = 64
-_UNPACKABLE = {"constant", "parameter", "lookup", "exchange", "agreed"}
+_READS = {"load", "lookup"}
+_UNPACKABLE = {"constant", "from_lane", "rem"}
 
-Strip = tuple[Value, ...]
-Place = tuple[Buffer, Subscript]
+Strip = dict[int, Value]
+"""A scalar for some of the lanes. The others may hold anything."""
+
+
+@dataclasses.dataclass(eq=False)
+class _Pack:
+    kind: Hashable
+    vector: Value
+    scalars: Strip = dataclasses.field(default_factory=dict)
 
 
 def pack_strips(program: Program) -> None:
-    def visit(path: list[Block]) -> None:
-        inner = [block for statement in path[-1].statements for block in blocks_of(statement)]
-        for block in inner:
-            # A loop's body lies within its test.
-            tests = [test for test in inner if test.guarded is block]
-            if not block.spread:
-                visit([*path, *tests, block])
-        if not inner and len(path[-1].statements) <= _MOST_STATEMENTS:
-            with builder.back_at(path):
-                _pack(builder, path[-1])
-
-    builder = program.lane.builder
     if program.team:
-        visit([program.body])
+        _Packer(program).run()
 
 
-def _pack(builder: Builder, block: Block) -> None:
-    runs = _runs_of_stores(block)
-    lengths = {len(run) for run in runs.values()}
-    if len(lengths) != 1 or (length := lengths.pop()) < _FEWEST:
-        return
-    written = {buffer for buffer, _ in runs}
+class _Packer:
+    def __init__(self, program: Program) -> None:
+        self._program, self._builder = program, program.lane.builder
+        self._needed = analysis.dependencies(program)
+        self._stages = analysis.stages(program, self._needed)
+        self._homes: dict[Value, tuple[_Pack, int]] = {}
+        self._makers: dict[Value, Loop | Branch] = {}
+        self._inputs: dict[Value, tuple[Value, ...]] = {}  # What a loop or a branch takes each from.
+        for statement, _ in analysis.statements(program.body):
+            if isinstance(statement, Loop | Branch):
+                made, sources = _crossing(statement)
+                self._makers |= dict.fromkeys(made, statement)
+                self._inputs |= zip(made, zip(*sources, strict=True), strict=True)
+        self._values = [node for node in self._needed if isinstance(node, Value)]
+        self._places = {(v.data, v.block, v.args[0].position) for v in self._values if v.op in _READS}
 
-    @functools.cache
-    def is_alike(strip: Strip, depth: int = 0) -> bool:
-        first = strip[0]
-        if len(set(strip)) == 1:
-            return not first.in_lane
-        kinds = {(value.op, value.dtype, value.data, value.block) for value in strip}
-        if first.op in _UNPACKABLE or kinds != {(first.op, first.dtype, first.data, block)}:
-            return False
-        if first.op != "load":
-            return depth < _DEEPEST and all(is_alike(s, depth + 1) for s in _operands(strip))
-        start, *others = (value.args[0].position for value in strip)
-        adjacent = others == [start.moved(k) for k in range(1, length)]
-        # No lane may read what another writes.
-        own = first.data not in written or (first.data, start) in runs
-        return adjacent and own and not first.in_lane
+    def run(self) -> None:
+        wanted = [value for value in self._values if value.op == "strip"]
+        for value in wanted:
+            self._find_packs(dict(enumerate(value.args[1:])))
+        for carried in self._builder.carried_strips:
+            strip = {k: v for k, v in enumerate(carried) if v in self._needed}
+            if self._alike({k: self._inputs[v][1] for k, v in strip.items()}, FEWEST):
+                self._find_packs(strip)
 
-    def at(k: Value) -> None:
-        @functools.cache
-        def packed(strip: Strip) -> Value:
-            first = strip[0]
-            if len(set(strip)) == 1:
-                return first
-            if first.op == "load":
-                return builder.load(first.data, first.args[0] + k)
-            return builder.apply(first.op, *map(packed, _operands(strip)), dtype=first.dtype)
+        packs = list(dict.fromkeys(pack for pack, _ in self._homes.values()))
+        for value in wanted:
+            whole = self._assembled(dict(enumerate(value.args[1:])))
+            value.op, value.args = "rounded", (whole,)
+        for pack in packs:
+            self._complete(pack)
+        for scalar, (pack, lane) in self._homes.items():
+            if scalar.op not in _READS:
+                self._take_from(scalar, pack.vector, lane)
 
-        values = [packed(strip) for strip in strips]
-        for (first, *_), value in zip(runs.values(), values, strict=True):
-            builder.store(first.buffer, first.index + k, value)
+    # Finding the packs
 
-    strips = [tuple(store.value for store in run) for run in runs.values()]
-    if all(map(is_alike, strips)):
-        block.statements[:] = [s for s in block.statements if isinstance(s, Load)]
-        share_out(builder, length, at)
+    def _find_packs(self, first: Strip) -> None:
+        pending = [first]
+        while pending:
+            for kind, group in self._alike(pending.pop(), 1).items():
+                if pack := self._joined(kind, group):
+                    pending += self._operands(pack)
+
+    def _alike(self, strip: Strip, fewest: int) -> dict[Hashable, Strip]:
+        groups: dict[Hashable, Strip] = collections.defaultdict(dict)
+        copies = collections.Counter(strip.values())
+        for lane, scalar in strip.items():
+            if copies[scalar] == 1 and (kind := self._kind(scalar, lane)):
+                groups[kind][lane] = scalar
+        return {kind: group for kind, group in groups.items() if len(group) >= fewest}
+
+    def _kind(self, scalar: Value, lane: int) -> Hashable:
+        """Scalars at one stage of a block cannot depend on each other."""
+        if scalar.op == "parameter":
+            return None if scalar.dtype == I64 else self._makers.get(scalar)
+        if scalar.op in _UNPACKABLE or scalar.block is self._program.body:
+            return None
+        kind = scalar.op, scalar.data, scalar.block, self._stages[scalar]
+        if scalar.op in _READS:
+            start = scalar.args[0].position.moved(-lane)
+            return (*kind, start) if self._is_readable(scalar, start) else None
+        dtypes = scalar.dtype, *(arg.dtype for arg in scalar.args)
+        may_trap = scalar.op == "div" and scalar.dtype.kind != "f"  # In a lane that holds anything.
+        return None if may_trap or I64 in dtypes else (*kind, dtypes)
+
+    def _is_readable(self, read: Value, start: Subscript) -> bool:
+        """Whether a whole vector from there is within bounds. Only our own memory is padded."""
+        is_padded = read.data not in (*self._program.inputs, *self._program.outputs)
+        ends = [start] if is_padded else [start, start.moved(self._program.team - 1)]
+        return all((read.data, read.block, end) in self._places for end in ends)
+
+    def _joined(self, kind: Hashable, group: Strip) -> _Pack | None:
+        """The pack that gains those of `group` that have none yet."""
+        new = {lane: scalar for lane, scalar in group.items() if scalar not in self._homes}
+        homes = (self._homes[scalar] for lane, scalar in group.items() if lane not in new)
+        fitting = (p for p, k in homes if group.get(k) is p.scalars[k] and not new.keys() & p.scalars)
+        pack = next(fitting, None)
+        if not new or (pack is None and len(new) < FEWEST):
+            return None
+        if pack is None:
+            one = next(iter(new.values()))
+            pack = _Pack(kind, self._in_lanes(one.block, one.op, (), one))
+            pack.vector.data = one.data
+        pack.scalars |= new
+        self._homes |= {scalar: (pack, lane) for lane, scalar in new.items()}
+        return pack
+
+    def _operands(self, pack: _Pack) -> list[Strip]:
+        if pack.vector.op in _READS:
+            return []
+        rows = (self._inputs.get(scalar, scalar.args) for scalar in pack.scalars.values())
+        return [dict(zip(pack.scalars, each, strict=True)) for each in zip(*rows, strict=True)]
+
+    # Rewriting the program
+
+    def _assembled(self, strip: Strip) -> Value:
+        """From the packs that have its scalars in the right lanes, and from the other scalars."""
+        team, sources = self._program.team, collections.defaultdict(list)
+        numbers = {lane: scalar.data for lane, scalar in strip.items() if scalar.is_constant}
+        for lane, scalar in strip.items():
+            pack, place = self._homes.get(scalar, (None, None))
+            if pack and place == lane:
+                scalar = pack.vector
+            elif scalar.op == "from_lane" and scalar.args[1].data == lane:
+                scalar = scalar.args[0]
+            elif scalar.is_constant and len({strip[k] for k in numbers}) > 1:
+                each = [numbers.get(k, 0) for k in range(team)]
+                scalar = lane_constants(self._builder, each, scalar.dtype)
+            sources[scalar].append(lane)
+        whole, *others = sorted(sources, key=lambda source: source.block.depth)
+        for source in others:
+            mask = lane_constants(self._builder, [k in sources[source] for k in range(team)])
+            whole = self._in_lanes(source.block, "select", (mask, source, whole), source)
+        return whole
+
+    def _complete(self, pack: _Pack) -> None:
+        vector, (lane, one) = pack.vector, next(iter(pack.scalars.items()))
+        operands = tuple(map(self._assembled, self._operands(pack)))
+        if isinstance(maker := pack.kind, Loop):
+            self._carry(maker, pack, *operands)
+        elif isinstance(maker, Branch):
+            _replace_columns([maker.results, *(v for _, v in maker.arms)], pack, vector, *operands)
+        elif vector.op in _READS:
+            base, offset = one.args[0].position.moved(-lane)
+            index = self._program.lane
+            for term in (base, self._builder.index(offset)):
+                if term is not None:
+                    index = self._in_lanes(one.block, "add", (index, term), index)
+            vector.args = index, *one.args[1:]
+            if isinstance(one.data, Buffer):
+                steps = one.block.statements
+                place = next(i for i, s in enumerate(steps) if getattr(s, "result", None) is one)
+                steps.insert(place, Load(one.data, vector))
+        else:
+            vector.args = operands
+
+    def _carry(self, loop: Loop, pack: _Pack, initial: Value, following: Value) -> None:
+        results = dict(zip(loop.carried, loop.results, strict=True))
+        after = self._in_lanes(loop.results[0].block, "parameter", (), pack.vector)
+        columns = [loop.carried, loop.initial, loop.following, loop.results]
+        _replace_columns(columns, pack, pack.vector, initial, following, after)
+        for lane, scalar in pack.scalars.items():
+            self._take_from(results[scalar], after, lane)
+
+    def _take_from(self, scalar: Value, vector: Value, lane: int) -> None:
+        scalar.op, scalar.args = "from_lane", (vector, self._builder.index(lane))
+
+    def _in_lanes(self, block: Block, op: str, args: tuple[Value, ...], like: Value) -> Value:
+        """Not by the builder, which could round it in another way."""
+        value = Value(self._builder, block, op, args, like.dtype, None)
+        value.in_lane = True
+        return value
 
 
-def _runs_of_stores(block: Block) -> dict[Place, list[Store]]:
-    """To adjacent elements, by the first. None, unless all could wait until the block's end."""
-    runs: dict[Place, list[Store]] = {}
-    taken: dict[Buffer, list[Subscript]] = collections.defaultdict(list)
-    for statement in block.statements:
-        assert isinstance(statement, Load | Store)
-        index = statement.index if isinstance(statement, Store) else statement.result.args[0]
-        position, earlier = index.position, taken[statement.buffer]
-        if index.in_lane or any(map(position.may_equal, earlier)):
-            return {}
-        if isinstance(statement, Store):
-            if earlier[-1:] == [position.moved(-1)]:
-                run = next(
-                    run for run in reversed(runs.values()) if run[0].buffer is statement.buffer
-                )
-                run.append(statement)
-            else:
-                runs[statement.buffer, position] = [statement]
-            earlier.append(position)
-    return runs
+def _crossing(statement: Loop | Branch) -> tuple[list[Value], list[list[Value]]]:
+    """The values that it defines, and the two lists that they may come from."""
+    if isinstance(statement, Loop):
+        return statement.carried, [statement.initial, statement.following]
+    return statement.results, [values for _, values in statement.arms]
 
 
-def _operands(strip: Strip) -> list[Strip]:
-    return list(zip(*(value.args for value in strip), strict=True))
+def _replace_columns(rows: list[list[Value]], pack: _Pack, *column: Value) -> None:
+    """Those that start with the pack's scalars, by one new one."""
+    packed = set(pack.scalars.values())
+    kept = [i for i, head in enumerate(rows[0]) if head not in packed]
+    for row, value in zip(rows, column, strict=True):
+        row[:] = [*(row[i] for i in kept), value]

@@ -23,6 +23,7 @@ from nsbjax.compiler.arrays import (
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import Buffer, Value
 from nsbjax.compiler.loops import all_indices, for_each, indices_within, long_shape
+from nsbjax.compiler.strips import store_all
 
 
 class Draft(abc.ABC):
@@ -100,6 +101,13 @@ class StoredDraft(Draft):
 
     def put(self, index: Index, value: Value) -> None:
         self.builder.store(self.buffer, flat_index(self.builder, self._target.shape, index), value)
+
+    def paste(self, source: Array, place: Callable[[Index], Index] = lambda index: index) -> None:
+        if not isinstance(source, Unrolled):
+            return super().paste(source, place)
+        indices = map(place, all_indices(self.builder, source.shape))
+        positions = [flat_index(self.builder, self._target.shape, index) for index in indices]
+        return store_all(self.builder, self.buffer, positions, source.values)
 
     def finished(self) -> Stored:
         """The contents as they are here. Every earlier view of the buffer is now stale."""

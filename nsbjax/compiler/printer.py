@@ -10,13 +10,16 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nsbjax.compiler.addresses import Addresses, Location
 from nsbjax.compiler.analysis import blocks_of
-from nsbjax.compiler.instructions import Function, literal, scalar_type, vector_of
+from nsbjax.compiler.instructions import Function, literal, literals, scalar_type, vector_of
 from nsbjax.compiler.ir import BOOL, Block, Branch, Loop, Program, Store, Value
 from nsbjax.compiler.memory import Layout, Memory, counting
 from nsbjax.compiler.plan import Mapping, Plan
 from nsbjax.compiler.schedule import Schedule, Step
+from nsbjax.compiler.shuffles import within_vector, within_warp
 
 _FOLDED_INTO_USERS = {"neg", "load", "rounded", "bitcast", "shift_left", "shift_right"}
 _MAX_UNSTOPPABLE = 256
@@ -134,27 +137,23 @@ class _Printer:
         return self._splats[value]
 
     def _between_lanes(self, lines: list[str], value: Value) -> str:
-        source, function = value.args[0], self._function
-        lanes, type_ = self._lanes(source), self._type(source)
-        name = self._operand(source, lanes)
-        if value.op == "agreed":
-            return (
-                function.emit(lines, f"extractelement {type_} {name}, i32 0") if lanes > 1 else name
-            )
-        distance = int(value.args[1].data)
+        lanes = self._lanes(value.args[0])
+        source, other = self._operand(value.args[0], lanes), self._operand(value.args[1], 1)
         if self._layout.threads:
-            words = [("i32", word) for word in ("-1", name, str(distance), "31")]
-            return function.emit(lines, function.call("llvm.nvvm.shfl.sync.bfly.i32", "i32", words))
-        partners = ", ".join(f"i32 {lane ^ distance}" for lane in range(lanes))
-        shuffle = f"shufflevector {type_} {name}, {type_} poison, <{lanes} x i32> <{partners}>"
-        return function.emit(lines, shuffle) if lanes > 1 else name
+            return within_warp(self._function, lines, value, source, other)
+        if lanes == 1:
+            return source
+        return within_vector(self._function, lines, value, source, other, lanes)
 
     def _compute(self, lines: list[str], value: Value) -> str:
         lanes = self._lanes(value)
+        if value.op == "lookup" and value.args[0] is self._program.lane and lanes > 1:
+            if value.data.contents is not None:
+                return literals(np.resize(value.data.contents, lanes))
         if value.op in ("load", "lookup"):
             live = value.block.live or lanes
             return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)
-        if value.op in ("exchange", "agreed"):
+        if value.op in ("exchange", "from_lane"):
             return self._between_lanes(lines, value)
         if value in self._strides:
             return self._addresses.strided(lines, value)

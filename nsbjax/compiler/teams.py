@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from nsbjax.compiler.builder import Builder
-from nsbjax.compiler.ir import BOOL, U32, U64, Buffer, Table, Value
+from nsbjax.compiler.ir import Buffer, Table, Value
 
 _FEWEST = 6
 
@@ -39,16 +39,22 @@ def _with_the_rest(
 ) -> Partial:
     """Only some lanes have an element in the last pass."""
     left_over = length % builder.team
+    start = builder.index(length - left_over)
+    return in_first_lanes(builder, left_over, lambda: step(start), otherwise)
 
-    def last() -> Partial:
-        builder.block.spread, builder.block.live = True, left_over
-        return step(builder.index(length - left_over))
 
-    return (
-        builder.branch(builder.lane < left_over, last, lambda: otherwise)
-        if left_over
-        else otherwise
-    )
+def in_first_lanes(
+    builder: Builder, count: int, work: Callable[[], Partial], otherwise: Partial
+) -> Partial:
+    if count == builder.team:
+        with builder.spreading():
+            return work()
+
+    def in_some() -> Partial:
+        builder.block.spread, builder.block.live = True, count
+        return work()
+
+    return builder.branch(builder.lane < count, in_some, lambda: otherwise) if count else otherwise
 
 
 def reduce_together(
@@ -73,23 +79,8 @@ def reduce_together(
     total = builder.counted(team, length - length % team, team, step, total)
     total = _with_the_rest(builder, length, lambda start: step(start, total), total)
     for bit in reversed(range(team.bit_length() - 1)):
-        total = merge(total, [_exchanged(value, 1 << bit) for value in total])
-    return [value if value.is_constant else value.apply("agreed") for value in total]
-
-
-def _exchanged(value: Value, distance: int) -> Value:
-    """That of the lane whose number differs by this bit. A GPU exchanges only 32-bit words."""
-    dtype, builder = value.dtype, value.builder
-    if value.is_constant:
-        return value
-    if dtype.itemsize == 8:
-        halves = (builder.apply(w, value.view(U64), dtype=U32) for w in ("high_word", "low_word"))
-        swapped = (_exchanged(half, distance) for half in halves)
-        return builder.apply("pair", *swapped, dtype=U64).view(dtype)
-    if dtype.itemsize == 4:
-        return value.rounded().view(U32).apply("exchange", distance).view(dtype)
-    word = _exchanged(value.to(U32), distance)
-    return ~word.eq(0) if dtype == BOOL else word.to(dtype)
+        total = merge(total, [value.exchanged(1 << bit) for value in total])
+    return [value.from_lane(0) for value in total]
 
 
 def turned_copy(

@@ -16,6 +16,7 @@ from nsbjax.compiler.overwriting import home_for
 from nsbjax.compiler.rules.context import Context, Rule
 from nsbjax.compiler.rules.crossing import CALLS, Crossing, needs_home
 from nsbjax.compiler.rules.shapes import layer, stacked
+from nsbjax.compiler.strips import note_carried
 
 
 def _loop(
@@ -36,13 +37,17 @@ def _loop(
     }
     crossing = Crossing(planner, [opened(body_jaxpr).outvars[i].aval for i in positions], homes)
 
+    def following(carried: list[Value]) -> list[Value]:
+        arrays = crossing.unpack(carried[1:])
+        for array in arrays:
+            if isinstance(array, Unrolled):
+                note_carried(context.builder, array.values)
+        return [carried[0] + 1, *crossing.pack(step(carried[0], arrays))]
+
     _, *results = context.builder.loop(
         [context.builder.index(0), *values],
         lambda carried: condition(carried[0], crossing.unpack(carried[1:])),
-        lambda carried: [
-            carried[0] + 1,
-            *crossing.pack(step(carried[0], crossing.unpack(carried[1:]))),
-        ],
+        following,
     )
     return crossing.unpack(results)
 

@@ -14,6 +14,7 @@ from nsbjax.compiler.ir import BOOL, I64, Value
 from nsbjax.compiler.loops import all_indices
 from nsbjax.compiler.rules.context import Context, Rule
 from nsbjax.compiler.rules.elementwise import add, maximum, minimum, multiply
+from nsbjax.compiler.strips import has_strips
 
 
 def _clamped(start: Value, room: int) -> tuple[Value, Value]:
@@ -42,7 +43,8 @@ def _dynamic_slice(context: Context, x: Array, *starts: Array, slice_sizes: Sequ
 def _dynamic_update_slice(context: Context, x: Array, update: Array, *starts: Array) -> Array:
     corner = _corner(starts, x.shape, update.shape)
     update = _apart_from(context, update, x)
-    if not (isinstance(x, Stored) and isinstance(update, Unrolled)):
+    is_piecemeal = isinstance(update, Unrolled) and not has_strips(context.builder, update.size)
+    if not (isinstance(x, Stored) and is_piecemeal):
         draft = context.planner.revision(x, update, corner)
         draft.paste(update, lambda index: _moved(index, corner))
         return draft.finished()

@@ -15,7 +15,7 @@ from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Index, Shape, is_sm
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, I32, Value
 from nsbjax.compiler.jaxprs import opened
-from nsbjax.compiler.loops import SHORT_AXIS, copies_in_fold, fold
+from nsbjax.compiler.loops import SHORT_AXIS, copies_in_fold, fold, is_long_vector, stranded_sum
 from nsbjax.compiler.rules.context import Context, Rule, in_jax
 from nsbjax.compiler.rules.elementwise import add, convert, multiply
 from nsbjax.compiler.teams import Partial
@@ -54,6 +54,15 @@ def _reduce(
     return context.derive(element, x, cost=copies, reads=math.prod(shape), copies=copies)
 
 
+def _sum_of_vector(context: Context, term: Callable[..., Value], *vectors: Array) -> Array:
+    length, copies = vectors[0].size, copies_in_fold(vectors[0].shape)
+
+    def element(_: Index, *vectors: Array) -> Value:
+        return stranded_sum(context.builder, context.dtype, length, lambda i: term(i, *vectors))
+
+    return context.derive(element, *vectors, cost=copies, reads=length, copies=copies)
+
+
 def _filled(context: Context, number: Any) -> Array:
     value = context.builder.constant(np.array(number).astype(context.dtype), context.dtype)
     return context.derive(lambda _: value)
@@ -68,6 +77,8 @@ def _total(combine: Combine, identity: int) -> Rule:
             return [combine(a[0], b[0])]
 
         exact = x.dtype.kind != "f"
+        if combine is add and not exact and axes and is_long_vector(x.shape):
+            return _sum_of_vector(context, lambda i, x: x.at((i,)), x)
         return _reduce(context, x, axes, lambda v, _: [v], both, merge=both if exact else None)
 
     return rule
@@ -171,6 +182,9 @@ def _dot_general(
 
     if 0 in shape:
         return _filled(context, 0)
+    if a.dtype == b.dtype == dtype and dtype.kind == "f" and a.shape == b.shape == shape:
+        if is_long_vector(shape):
+            return _sum_of_vector(context, lambda i, a, b: a.at((i,)) * b.at((i,)), a, b)
     if _suits_tiles(a, b, shape, dtype) and not batch_a:
         planner = context.planner
         left = tiles.Matrix(planner.stored(a), transposed=summed_a[0] == 0)

@@ -1,0 +1,96 @@
+"""Strips: a few scalars of a small array, side by side in the lanes of a team.
+
+The lowering only asks for a strip. `packing.py` then finds how to compute it all at once.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nsbjax.compiler.builder import Builder
+from nsbjax.compiler.ir import BOOL, Buffer, Value
+from nsbjax.compiler.teams import Combine, Partial, can_share, in_first_lanes
+
+FEWEST = 3
+"""So many scalars are worth one operation on vectors."""
+
+
+def has_strips(builder: Builder, count: int) -> bool:
+    """Whether so many scalars should go side by side here. What runs only once need not."""
+    return can_share(builder, count) and builder.block is not builder.root
+
+
+def strip_of(scalars: Sequence[Value]) -> Value:
+    """The lanes past the last may hold anything."""
+    first, builder = scalars[0], scalars[0].builder
+    if len(set(scalars)) == 1:
+        return first
+    return builder.apply("strip", builder.lane, *scalars, dtype=first.dtype)
+
+
+def lane_constants(builder: Builder, numbers: Sequence[Any], dtype: np.dtype = BOOL) -> Value:
+    contents = np.array(numbers, dtype)
+    with builder.within(builder.root):
+        return builder.lookup(builder.table_of(contents), builder.lane)
+
+
+def pieces(builder: Builder, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[i : i + builder.team] for i in range(0, len(items), builder.team))
+
+
+def note_carried(builder: Builder, scalars: np.ndarray) -> None:
+    """That a loop carries this array, whose strips lie along its last axis that is long enough."""
+    axes = [axis for axis, length in enumerate(scalars.shape) if length > FEWEST]
+    if axes and has_strips(builder, scalars.size):
+        for line in np.moveaxis(scalars, axes[-1], -1).reshape(-1, scalars.shape[axes[-1]]):
+            builder.carried_strips += pieces(builder, line)
+
+
+def store_all(
+    builder: Builder, buffer: Buffer, positions: Sequence[Value], scalars: np.ndarray
+) -> None:
+    """A strip at a time, where a row's positions are adjacent."""
+    pairs, width = list(zip(positions, scalars.flat, strict=True)), (1, *scalars.shape)[-1]
+    rows = (pairs[i : i + width] for i in range(0, len(pairs), width or 1))
+    is_shared = has_strips(builder, scalars.size)
+    for piece in (p for row in rows for p in pieces(builder, row)) if is_shared else [pairs]:
+        starts = {position.position.moved(-k) for k, (position, _) in enumerate(piece)}
+        if is_shared and len(piece) >= FEWEST and len(starts) == 1:
+            _store_strip(builder, buffer, piece[0][0] + builder.lane, [v for _, v in piece])
+        else:
+            for position, scalar in piece:
+                builder.store(buffer, position, scalar)
+
+
+def _store_strip(builder: Builder, buffer: Buffer, index: Value, scalars: Sequence[Value]) -> None:
+    def store() -> Partial:
+        builder.store(buffer, index, strip)
+        return []
+
+    strip = strip_of(scalars)
+    in_first_lanes(builder, len(scalars), store, [])
+
+
+def reduce_strips(builder: Builder, items: Sequence[Partial], merge: Combine) -> Partial:
+    """`merge` takes two results in either order."""
+
+    def merged(total: Partial, other: Partial, lanes: int, of: int) -> Partial:
+        """In so many of the lanes that matter."""
+        both = merge(total, other)
+        if lanes == of:
+            return both
+        mask = lane_constants(builder, [k < lanes for k in range(builder.team)])
+        return list(map(mask.where, both, total))
+
+    def strips(piece: Sequence[Partial]) -> Partial:
+        return list(map(strip_of, zip(*piece, strict=True)))
+
+    first, *others = pieces(builder, items)
+    total, count = strips(first), len(first)
+    for piece in others:
+        total = merged(total, strips(piece), len(piece), count)
+    while count > 1:
+        half = 1 << (count - 1).bit_length() - 1
+        total, count = merged(total, [v.exchanged(half) for v in total], count - half, half), half
+    return [value.from_lane(0) for value in total]
