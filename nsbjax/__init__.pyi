@@ -10,9 +10,9 @@ from .analysis.plots import plot_sweep as plot_sweep
 from .analysis.runs import regret_table as regret_table
 from .compiler import CannotFuseError as CannotFuseError
 from .core.actions import Arms as Arms
-from .core.actions import Ball as Ball
-from .core.actions import Box as Box
 from .core.block_arms import BlockArms as BlockArms
+from .core.domains import Ball as Ball
+from .core.domains import Box as Box
 from .core.environment import Environment as Environment
 from .core.errors import SettingError as SettingError
 from .core.learner import Learner as Learner

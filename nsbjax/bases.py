@@ -1,6 +1,7 @@
 """The classes that several of nsbjax's own build on."""
 
-from nsbjax.core.actions import ActionSet, ConvexSet
+from nsbjax.core.actions import ActionSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.settings import Settings
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.convex.moving import Averageable, MovingOptimum

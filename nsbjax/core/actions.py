@@ -1,4 +1,4 @@
-"""Action sets. An action is always a vector of shape [d]."""
+"""What a learner may play, and finitely many arms. An action is always a vector of shape [d]."""
 
 import abc
 import math
@@ -12,16 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core import chosen_rows
-from nsbjax.core.errors import must, require_same_dim
-from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, finite, is_traced
-from nsbjax.core.settings import Scalar, Settings, as_array, setting, values_of
-from nsbjax.core.sweeps import at_each_point
+from nsbjax.core.errors import must
+from nsbjax.core.ranges import as_array, finite, is_traced
+from nsbjax.core.settings import Settings, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.core.tracing import steppable
 from nsbjax.core.vectors import dot, largest, squared_norm
 
 # Feasibility allows for this much rounding, relative to the size of the set.
-_TOLERANCE = 1e-5
-_TINY = float(np.finfo(np.float32).tiny)
+TOLERANCE = 1e-5
 _FEW_MARKS = 64
 _MAX_SUMMED = 2**15  # With more arms, a sum of their numbers could overflow.
 
@@ -175,7 +174,7 @@ class Arms(ActionSet):
 
     def contains(self, x: jax.Array) -> jax.Array:
         if (chosen := chosen_rows.look_up(x, self._table)) is None:
-            slack = _TOLERANCE**2 * squared_norm(x)
+            slack = TOLERANCE**2 * squared_norm(x)
             near = self.squared_distances(x) <= slack
             return jnp.any(self.on_offer(near, False)) & jnp.isfinite(slack)
         offered = self.mask is None or jnp.asarray(self.mask)[chosen.row]
@@ -187,113 +186,3 @@ class Arms(ActionSet):
 
     def _is_finite(self, chosen: jax.Array) -> jax.Array:
         return jnp.isfinite(chosen).all()
-
-
-class ConvexSet(ActionSet):
-    """A convex body."""
-
-    @property
-    @abc.abstractmethod
-    def centre(self) -> Any:
-        """The point at which a learner starts, of shape [d]."""
-
-    @property
-    @abc.abstractmethod
-    def inradius(self) -> Scalar:
-        """The radius of the largest ball about the centre that fits inside."""
-
-    @property
-    @abc.abstractmethod
-    def diameter(self) -> Scalar:
-        """The greatest distance between two points."""
-
-    @abc.abstractmethod
-    def project(self, x: jax.Array, margin: Scalar = 0.0) -> jax.Array:
-        """The nearest point to `x` [..., d] that is at least `margin` from the boundary."""
-
-    @abc.abstractmethod
-    def reach(self, x: np.ndarray) -> np.ndarray:
-        """The distance from `x` [..., d] to the farthest point of the set, on the host."""
-
-
-class Ball(ConvexSet):
-    """The Euclidean ball of the given radius about the origin.
-
-    Attributes:
-        dim: d, the dimension of an action.
-        radius: the largest norm of an action.
-    """
-
-    dim: int = setting(COUNT, static=True)
-    radius: Scalar = setting(POSITIVE, default=1.0)
-
-    @property
-    def centre(self) -> jax.Array:
-        return jnp.zeros(self.dim)
-
-    @property
-    def inradius(self) -> Scalar:
-        return self.radius
-
-    @property
-    def diameter(self) -> Scalar:
-        return 2 * self.radius
-
-    def project(self, x: jax.Array, margin: Scalar = 0.0) -> jax.Array:
-        radius = self.radius - margin
-        # The floor keeps a ball that has shrunk to a point from dividing 0 by 0.
-        least, squared = jnp.maximum(radius**2, _TINY), squared_norm(x)
-        return x * (radius / jnp.sqrt(jnp.where(squared > least, squared, least)))[..., None]
-
-    def reach(self, x: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(x, axis=-1) + self.radius
-
-    def contains(self, x: jax.Array) -> jax.Array:
-        return squared_norm(x) <= (self.radius * (1 + _TOLERANCE)) ** 2
-
-
-def _as_vector(corner: Any) -> Any:
-    return [corner] if jnp.isscalar(corner) else corner
-
-
-class Box(ConvexSet):
-    """The points between the corners `low` [d] and `high` [d]. Two numbers give an interval.
-
-    Attributes:
-        low, high: the least and the greatest value along each axis.
-    """
-
-    low: Any = setting(VECTOR, converter=_as_vector)
-    high: Any = setting(VECTOR, converter=_as_vector)
-
-    def check(self) -> None:
-        require_same_dim("Box", low=self.dim, high=values_of(self.high).shape[-1])
-        for box in () if is_traced(self) else at_each_point(self):
-            if np.any((low := np.asarray(box.low)) >= (high := np.asarray(box.high))):
-                raise self._must("low", "be below high along every axis", f"{low} and {high}")
-
-    @property
-    def dim(self) -> int:
-        return values_of(self.low).shape[-1]
-
-    @property
-    def centre(self) -> Any:
-        return (self.low + self.high) / 2
-
-    @property
-    def inradius(self) -> Scalar:
-        return (self.high - self.low).min() / 2
-
-    @property
-    def diameter(self) -> Scalar:
-        return jnp.linalg.norm(self.high - self.low)
-
-    def project(self, x: jax.Array, margin: Scalar = 0.0) -> jax.Array:
-        return jnp.clip(x, self.low + margin, self.high - margin)
-
-    def reach(self, x: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(np.maximum(x - self.low, self.high - x), axis=-1)
-
-    def contains(self, x: jax.Array) -> jax.Array:
-        slack = _TOLERANCE * jnp.maximum(abs(self.low), abs(self.high))
-        return jnp.all((x >= self.low - slack) & (x <= self.high + slack))

@@ -8,8 +8,8 @@ import numpy as np
 
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
-from nsbjax.core.ranges import COUNT, VECTOR, is_traced, require
-from nsbjax.core.settings import as_array, setting
+from nsbjax.core.ranges import COUNT, VECTOR, as_array, is_traced, require
+from nsbjax.core.settings import setting
 from nsbjax.core.vectors import dot, squared_norm
 
 

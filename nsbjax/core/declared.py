@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.links import LinkLike
-from nsbjax.core.settings import is_known
+from nsbjax.core.sweeps import is_known
 
 _DEFAULTS = {"link": "identity", "fixed_arms": False}
 _CONVEX = "use a convex problem, on a Ball or a Box and not on finite arms"

@@ -37,3 +37,11 @@ def in_working_precision(tree: Any) -> Any:
 
 def is_number(leaf: Any) -> bool:
     return eqx.is_array_like(leaf) and not isinstance(leaf, bool)
+
+
+def is_key(array: Any) -> bool:
+    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def is_float(array: Any) -> bool:
+    return jnp.issubdtype(array.dtype, jnp.floating)

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -113,3 +114,22 @@ def as_numbers(value: Any) -> np.ndarray | None:
 def as_numbers_or_traced(value: Any) -> Any:
     """`as_numbers`, or one JAX array if any of them is traced."""
     return jnp.asarray(value) if is_traced(value) else as_numbers(value)
+
+
+def as_array(value: Any) -> Any:
+    """An array, kept on the host and in double precision unless it is traced."""
+    return jnp.asarray(value) if is_traced(value) else np.asarray(value)
+
+
+def plain(value: Any, allowed: Range) -> Any:
+    """Give equal values one type, so that `reg=1` and `reg=1.0` share a compilation."""
+    if is_traced(value):
+        return jnp.asarray(value)
+    array = np.asarray(value).astype(np.int64 if allowed.whole else np.float64, copy=False)
+    return array if array.ndim else array.item()
+
+
+def unboxed(value: Any) -> Any:
+    """A Python number in place of a known 0-d array."""
+    is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
+    return value.item() if is_number and not value.ndim else value

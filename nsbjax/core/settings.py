@@ -1,4 +1,4 @@
-"""Modules whose fields declare their ranges, and may hold an axis of values."""
+"""Modules whose fields declare their ranges, and are checked against them."""
 
 import dataclasses
 import functools
@@ -21,52 +21,14 @@ from nsbjax.core.defaults import (
     is_given,
 )
 from nsbjax.core.errors import SettingError, must, require_known
-from nsbjax.core.ranges import Range, as_numbers, is_traced, require, whole_numbers
+from nsbjax.core.ranges import Range, is_traced, plain, require, unboxed, whole_numbers
+from nsbjax.core.sweeps import Sweep, at_each_point, is_known, is_sweep, values_of
 from nsbjax.core.tracing import in_package
 
 Scalar = Any
 """A Python number on the host, and a 0-d array inside a simulation."""
 
 _MAX_TRACED_CHECK = 4096  # A larger table is not searched for every seed; its rounds show a NaN.
-
-
-class Sweep(eqx.Module):
-    """Stands in a field's place for one axis of a grid; `values` has that axis first."""
-
-    values: Any
-    axis: int = eqx.field(static=True)
-    together: tuple[str, ...] = eqx.field(static=True, default=())  # If settings share the axis.
-
-
-ALONG_ENVIRONMENT = -2
-"""The `axis` of a learner's sweep that adds none: it has a value for each environment of a grid."""
-
-
-def is_sweep(node: Any) -> bool:
-    return isinstance(node, Sweep)
-
-
-def is_known(tree: Any) -> bool:
-    """Whether each number in `tree` is a single value that the host can see."""
-    return not is_traced(tree) and not any(map(is_sweep, jax.tree.leaves(tree, is_leaf=is_sweep)))
-
-
-def values_of(field: Any) -> Any:
-    """A field's value, or all of them if it is swept."""
-    return field.values if is_sweep(field) else field
-
-
-def as_array(value: Any) -> Any:
-    """An array, kept on the host and in double precision unless it is traced."""
-    return jnp.asarray(value) if is_traced(value) else np.asarray(value)
-
-
-def plain(value: Any, allowed: Range) -> Any:
-    """Give equal values one type, so that `reg=1` and `reg=1.0` share a compilation."""
-    if is_traced(value):
-        return jnp.asarray(value)
-    array = np.asarray(value).astype(np.int64 if allowed.whole else np.float64, copy=False)
-    return array if array.ndim else array.item()
 
 
 def setting(allowed: Range, **options: Any) -> Any:
@@ -132,12 +94,6 @@ def keywords_of(cls: Any) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(name for name in names if name[0] != "_"))
 
 
-def unboxed(value: Any) -> Any:
-    """A Python number in place of a known 0-d array."""
-    is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
-    return value.item() if is_number and not value.ndim else value
-
-
 @dataclass_transform(
     field_specifiers=(setting, room_for, assumed, assumed_link, bookkeeping, eqx.field)
 )
@@ -201,6 +157,17 @@ def validate(tree: Any) -> None:
     for module in modules_in(tree):
         _check_ranges(module)
         module.check()
+
+
+def run_own_checks(tree: Any) -> None:
+    """Repeat users' `__check_init__` methods, which expect single values, at each grid point."""
+    for module in modules_in(tree):
+        classes = [cls for cls in type(module).__mro__ if cls is not Settings]
+        checks = [vars(cls)["__check_init__"] for cls in classes if "__check_init__" in vars(cls)]
+        if checks and not is_traced(module):
+            for single in at_each_point(module):
+                for check in checks:
+                    check(jax.tree.map(unboxed, single))
 
 
 def within_ranges(tree: Any) -> jax.Array:

@@ -1,73 +1,42 @@
-"""Putting several values in a setting's place, and finding them again."""
+"""The axis of values that may stand in a setting's place, and the points of a grid of them."""
 
-import dataclasses
 import itertools
-import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
-import numpy as np
 
-from nsbjax.core.errors import SettingError, require_instance, require_known
-from nsbjax.core.ranges import is_traced, require
-from nsbjax.core.settings import (
-    ALONG_ENVIRONMENT,
-    Settings,
-    Sweep,
-    as_array,
-    is_sweep,
-    modules_in,
-    plain,
-    public_fields,
-    unboxed,
-    validate,
-)
+from nsbjax.core.errors import require_instance
+from nsbjax.core.ranges import is_traced
 
-Module = TypeVar("Module", bound=Settings)
-
-_ALTERNATIVES = -1  # Not the axis of any grid.
+Module = TypeVar("Module")
 
 
-def swept(module: Module, name: str, sweep: Sweep) -> Module:
-    """A copy with `sweep` for the setting `name`. A dotted name reaches into a part."""
-    name, values = module._field_for(name, sweep.values)
-    sweep = dataclasses.replace(sweep, values=values)
-    (name, _, within), owner = name.partition("."), type(module).__name__
-    fields = {field.name: field for field in public_fields(module)}
-    require_known(owner, [name], fields)
-    current = getattr(module, name)
-    if within and isinstance(current, Settings):
-        return module._with(**{name: swept(current, within, sweep)})
-    if fault := _why_not(fields[name], current, within):
-        raise SettingError(f"{owner}'s {name} {fault}", name)
-    if allowed := fields[name].metadata.get("allowed"):
-        require(name, values, allowed, axes=1, owner=owner)
-        values = plain(values, allowed)
-    if not eqx.is_array_like(current) or np.shape(current) != values.shape[1:]:
-        demand = f"take, in a grid, numbers of the same shape as {reprlib.repr(current)}"
-        raise module._must(name, demand, f"shape {values.shape[1:]}")
-    changes: dict[str, Any] = {name: dataclasses.replace(sweep, values=values)}
-    for field in fields.values():
-        sized_by, needed = field.metadata.get("room", (None, None))
-        if sized_by == name and not is_traced(values):
-            changes[field.name] = max(getattr(module, field.name), int(needed(values) or 0))
-    return module._with(**changes)
+class Sweep(eqx.Module):
+    """Stands in a field's place for one axis of a grid; `values` has that axis first."""
+
+    values: Any
+    axis: int = eqx.field(static=True)
+    together: tuple[str, ...] = eqx.field(static=True, default=())  # If settings share the axis.
 
 
-def _why_not(field: Any, current: Any, within: str) -> str | None:
-    if within:
-        return f"is not a part with settings of its own, so it has no {within!r}"
-    if isinstance(current, Settings):
-        names = ", ".join(f"{field.name}.{inner.name}" for inner in public_fields(current))
-        return f"is a part, so a grid can vary only its settings: {names}"
-    if field.metadata.get("static"):
-        return (
-            "is static (it sets a shape or a choice of code), so a grid cannot vary it; "
-            "loop over its values instead"
-        )
-    return "is already an axis of this grid" if is_sweep(current) else None
+ALONG_ENVIRONMENT = -2
+"""The `axis` of a learner's sweep that adds none: it has a value for each environment of a grid."""
+
+
+def is_sweep(node: Any) -> bool:
+    return isinstance(node, Sweep)
+
+
+def is_known(tree: Any) -> bool:
+    """Whether each number in `tree` is a single value that the host can see."""
+    return not is_traced(tree) and not any(map(is_sweep, jax.tree.leaves(tree, is_leaf=is_sweep)))
+
+
+def values_of(field: Any) -> Any:
+    """A field's value, or all of them if it is swept."""
+    return field.values if is_sweep(field) else field
 
 
 def axis_key(sweep: Sweep) -> Hashable:
@@ -101,31 +70,7 @@ def at_point(module: Module, point: Sequence[int]) -> Module:
     return jax.tree.map(lambda node: values.get(id(node), node), module, is_leaf=is_sweep)
 
 
-def run_own_checks(tree: Any) -> None:
-    """Repeat users' `__check_init__` methods, which expect single values, at each grid point."""
-    for module in modules_in(tree):
-        classes = [cls for cls in type(module).__mro__ if cls is not Settings]
-        checks = [vars(cls)["__check_init__"] for cls in classes if "__check_init__" in vars(cls)]
-        if checks and not is_traced(module):
-            for single in at_each_point(module):
-                for check in checks:
-                    check(jax.tree.map(unboxed, single))
-
-
 def at_each_point(module: Module) -> Iterator[Module]:
     axes = axes_of(module)
     for point in itertools.product(*(range(len(sweep.values)) for sweep in axes)):
         yield at_point(module, point) if axes else module
-
-
-def with_alternatives(module: Module, lists: dict[str, Any]) -> tuple[Module, dict[str, Any]]:
-    """The module with room for all the values in `lists`, and those as its fields store them."""
-    for name, values in lists.items():
-        module = swept(module, name, Sweep(as_array(values), _ALTERNATIVES))
-    validate(module)
-    stored = {
-        jax.tree_util.keystr(path, simple=True, separator="."): node.values
-        for path, node in jax.tree.leaves_with_path(module, is_leaf=is_sweep)
-        if is_sweep(node) and node.axis == _ALTERNATIVES
-    }
-    return module._with(**{name: values[0] for name, values in stored.items()}), stored

@@ -1,4 +1,4 @@
-"""Inner products along the last axis, which in a bandit is usually very short."""
+"""Inner products and norms along the last axis, which in a bandit is usually very short."""
 
 import functools
 import operator
@@ -46,3 +46,12 @@ def _larger(a: jax.Array, b: jax.Array) -> jax.Array:
 
 # Not that of `max`, which finds the place by equality: XLA may round the two sides differently.
 largest.defjvps(lambda steps, _, values: steps[jnp.argmax(values)])
+
+
+def unit(x: jax.Array) -> jax.Array:
+    x = x / jax.lax.stop_gradient(abs(x).max())  # Or the squares of a tiny vector would underflow.
+    return x / jnp.sqrt(squared_norm(x))
+
+
+def clipped(x: jax.Array, radius: jax.Array) -> jax.Array:
+    return x * (radius / jnp.maximum(jnp.sqrt(squared_norm(x)), radius))

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from nsbjax.core.actions import Box
+from nsbjax.core.domains import Box
 from nsbjax.data import arrays
 from nsbjax.data.tables import Columns, Spelling, open_table
 from nsbjax.environments.convex import QuadraticBandit

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Ball
+from nsbjax.core.domains import Ball
 from nsbjax.core.errors import SettingError, require_choice
 from nsbjax.core.ranges import POSITIVE, require
 from nsbjax.core.vectors import dot

@@ -11,7 +11,8 @@ from nsbjax.core.defaults import DerivedNumber, is_given
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import NON_NEGATIVE, require
-from nsbjax.core.settings import Scalar, is_known, setting
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import is_known
 from nsbjax.core.tracing import is_ours
 from nsbjax.environments.noise import Gaussian, Noise
 from nsbjax.environments.paths import Path

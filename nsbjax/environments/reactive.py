@@ -12,7 +12,8 @@ from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.environment import REACTIVE_REGRET, Environment
 from nsbjax.core.errors import require_same_dim
 from nsbjax.core.ranges import AT_LEAST_ONE, COUNT, NON_NEGATIVE, POSITIVE, VECTOR
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.environments.noise import Gaussian
 
 __all__ = ["Adversary", "RestedBandit"]

@@ -14,7 +14,8 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_choice, require_known
 from nsbjax.core.learner import Learner
 from nsbjax.core.ranges import as_numbers, is_traced, require
-from nsbjax.core.settings import bookkeeping, keywords_of, public_fields, values_of
+from nsbjax.core.settings import bookkeeping, keywords_of, public_fields
+from nsbjax.core.sweeps import values_of
 from nsbjax.core.wording import brief, with_settings
 
 _SIZES = ("horizon", "capacity")  # They make room, and are no choice of algorithm.

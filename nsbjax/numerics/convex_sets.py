@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Ball, Box, ConvexSet
+from nsbjax.core.domains import Ball, Box, ConvexSet
 from nsbjax.core.vectors import squared_norm
 
 

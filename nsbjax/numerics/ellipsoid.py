@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.vectors import dot, squared_norm, unit
 from nsbjax.numerics.draws import normal
 from nsbjax.numerics.eigen import symmetric_eigen
 
@@ -55,12 +55,3 @@ def _shift_slope(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     ratios = pull / (shift + gaps)
     weights = ratios / (shift + gaps)
     return shift, dot(weights / dot(weights, ratios), pull_step - ratios * gaps_step)
-
-
-def unit(x: jax.Array) -> jax.Array:
-    x = x / jax.lax.stop_gradient(abs(x).max())  # Or the squares of a tiny vector would underflow.
-    return x / jnp.sqrt(squared_norm(x))
-
-
-def clipped(x: jax.Array, radius: jax.Array) -> jax.Array:
-    return x * (radius / jnp.maximum(jnp.sqrt(squared_norm(x)), radius))

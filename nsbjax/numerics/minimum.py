@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.numerics.convex_sets import farthest_along
 

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import jax
 
 from nsbjax.core.defaults import Assumed
-from nsbjax.core.ranges import require
-from nsbjax.core.settings import ALONG_ENVIRONMENT, Settings, Sweep, plain
-from nsbjax.core.sweeps import at_each_point
+from nsbjax.core.ranges import plain, require
+from nsbjax.core.settings import Settings
+from nsbjax.core.sweeps import ALONG_ENVIRONMENT, Sweep, at_each_point
 
 Tree = TypeVar("Tree")
 

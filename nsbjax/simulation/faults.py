@@ -11,6 +11,7 @@ import numpy as np
 
 from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.learner import Learner
+from nsbjax.core.precision import is_float
 from nsbjax.core.settings import modules_in
 from nsbjax.core.tracing import OVERFLOW_ADVICE, Trace, has_overflowed, in_package, risky_lines
 from nsbjax.learners.convex.base import ConvexLearner
@@ -63,11 +64,9 @@ class Health(NamedTuple):
     def hiding(self, values: Any) -> Any:
         """NaN for each float among them, once there has been a fault."""
 
-        def hidden(value: jax.Array) -> jax.Array:
-            is_float = jnp.issubdtype(value.dtype, jnp.floating)
-            return jnp.where(self.sound, value, jnp.nan) if is_float else value
-
-        return jax.tree.map(hidden, values)
+        return jax.tree.map(
+            lambda v: jnp.where(self.sound, v, jnp.nan) if is_float(v) else v, values
+        )
 
     def after(self, played: Round, total_regret: jax.Array, others: Any = ()) -> "Health":
         """`others` is whatever else the round computed."""
@@ -152,5 +151,4 @@ def holds_nan(state: Any) -> jax.Array:
 
 
 def _floats(state: Any) -> list[jax.Array]:
-    leaves = map(jnp.asarray, jax.tree.leaves(state))
-    return [leaf for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]
+    return list(filter(is_float, map(jnp.asarray, jax.tree.leaves(state))))

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from nsbjax.core.errors import must
-from nsbjax.core.ranges import as_numbers, is_traced
-from nsbjax.core.settings import Settings, Sweep, as_array, validate
-from nsbjax.core.sweeps import axes_of, run_own_checks, swept
+from nsbjax.core.ranges import as_array, as_numbers, is_traced
+from nsbjax.core.settings import Settings, run_own_checks, validate
+from nsbjax.core.sweeps import Sweep, axes_of
+from nsbjax.core.varying import swept
 
 Module = TypeVar("Module", bound=Settings)
 

@@ -13,8 +13,7 @@ import numpy as np
 from nsbjax.core.learner import Learner
 from nsbjax.core.precision import is_number
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import ALONG_ENVIRONMENT, is_sweep
-from nsbjax.core.sweeps import axes_of, values_at
+from nsbjax.core.sweeps import ALONG_ENVIRONMENT, axes_of, is_sweep, values_at
 from nsbjax.core.tracing import Trace, traced
 from nsbjax.simulation.faults import Health
 

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import is_sweep
-from nsbjax.core.sweeps import axes_of, axis_key
+from nsbjax.core.sweeps import axes_of, axis_key, is_sweep
 from nsbjax.core.wording import brief
 
 if TYPE_CHECKING:

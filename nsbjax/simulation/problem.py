@@ -9,8 +9,8 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_instance
 from nsbjax.core.learner import Learner
 from nsbjax.core.precision import in_working_precision
-from nsbjax.core.settings import validate
-from nsbjax.core.sweeps import at_point, axes_of, run_own_checks
+from nsbjax.core.settings import run_own_checks, validate
+from nsbjax.core.sweeps import at_point, axes_of
 from nsbjax.simulation.assumptions import with_declared
 from nsbjax.simulation.round import first_world
 

@@ -16,7 +16,7 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_choice
 from nsbjax.core.host import on_host
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, require, whole_numbers
-from nsbjax.core.settings import is_known
+from nsbjax.core.sweeps import is_known
 from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import Rule

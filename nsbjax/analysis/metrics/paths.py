@@ -14,7 +14,7 @@ import numpy as np
 
 from nsbjax.analysis.metrics.bracket import ZERO, Bracket
 from nsbjax.analysis.metrics.pieces import Pieces
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.host import on_host
 
 _MAX_VARIABLES = 400

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Box
+from nsbjax.core.domains import Box
 from nsbjax.core.environment import Environment
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.numerics import minimum

@@ -12,11 +12,13 @@ from nsbjax.analysis.metrics.arms import ArmComparators
 from nsbjax.analysis.metrics.bracket import Bracket
 from nsbjax.analysis.metrics.convex import ConvexComparators
 from nsbjax.analysis.metrics.pieces import Pieces
-from nsbjax.core.actions import Arms, ConvexSet
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment, reacts
 from nsbjax.core.errors import require_instance
 from nsbjax.core.precision import in_working_precision
-from nsbjax.core.settings import is_known, validate
+from nsbjax.core.settings import validate
+from nsbjax.core.sweeps import is_known
 from nsbjax.core.tracing import traced
 from nsbjax.core.tracing.dependence import reached
 from nsbjax.environments import LinearBandit, LinearLossBandit

@@ -9,6 +9,7 @@ import numpy as np
 from jax.extend.core import Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
+from nsbjax.core.precision import is_key
 from nsbjax.core.tracing.jaxprs import is_jaxpr, opened
 from nsbjax.core.tracing.ownership import is_users_file
 
@@ -33,9 +34,7 @@ def fingerprint(jaxpr: Any) -> Fingerprint:
 
 def array_digest(array: Any) -> str:
     """Of a NumPy or JAX array, or of random keys."""
-    if isinstance(array, jax.Array) and jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
-        array = jax.random.key_data(array)
-    array = np.asarray(array)
+    array = np.asarray(jax.random.key_data(array) if is_key(array) else array)
     return f"{array.dtype}{array.shape}{hashlib.sha256(array.tobytes()).hexdigest()}"
 
 

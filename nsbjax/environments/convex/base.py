@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.environments.convex.extremes import greatest_change, greatest_value
 from nsbjax.environments.drifting import Drifting
 from nsbjax.environments.paths import Path

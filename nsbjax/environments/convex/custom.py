@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, whole
-from nsbjax.core.settings import Scalar, is_known, setting
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import is_known
 from nsbjax.core.tracing import is_ours, traced
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.convex.extremes import greatest_value

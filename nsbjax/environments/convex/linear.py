@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from nsbjax.core.actions import Box
+from nsbjax.core.domains import Box
 from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot

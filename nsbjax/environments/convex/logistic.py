@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Box
+from nsbjax.core.domains import Box
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.environments.convex.moving import Averageable

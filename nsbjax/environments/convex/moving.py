@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Box
+from nsbjax.core.domains import Box
 from nsbjax.core.errors import require_same_dim
 from nsbjax.core.ranges import FINITE
-from nsbjax.core.settings import Scalar, is_known, setting
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import is_known
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.environments.paths import Path
 from nsbjax.environments.paths.base import Position

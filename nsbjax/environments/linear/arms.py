@@ -9,11 +9,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ActionSet, Arms, Ball, as_mask, require_mask
+from nsbjax.core.actions import ActionSet, Arms, as_mask, require_mask
 from nsbjax.core.block_arms import BlockArms, one_hot_as_blocks
+from nsbjax.core.domains import Ball
 from nsbjax.core.errors import SettingError, must, require_choice, require_same_dim
-from nsbjax.core.ranges import COUNT, POSITIVE, as_numbers_or_traced, finite, is_traced, require
-from nsbjax.core.settings import Scalar, Settings, plain, setting
+from nsbjax.core.ranges import (
+    COUNT,
+    POSITIVE,
+    as_numbers_or_traced,
+    finite,
+    is_traced,
+    plain,
+    require,
+)
+from nsbjax.core.settings import Scalar, Settings, setting
 from nsbjax.core.vectors import squared_norm
 from nsbjax.numerics.draws import unit_vectors
 

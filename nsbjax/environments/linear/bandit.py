@@ -9,12 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ActionSet, Arms, Ball
+from nsbjax.core.actions import ActionSet, Arms
+from nsbjax.core.domains import Ball
 from nsbjax.core.environment import has_fixed_rows
 from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
-from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, is_traced, whole
-from nsbjax.core.settings import Scalar, as_array, bookkeeping, is_known, setting
+from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, as_array, is_traced, whole
+from nsbjax.core.settings import Scalar, bookkeeping, setting
+from nsbjax.core.sweeps import is_known
 from nsbjax.core.tracing import in_package, is_ours
 from nsbjax.core.vectors import dot, largest, squared_norm
 from nsbjax.environments.drifting import Drifting

@@ -8,8 +8,8 @@ import numpy as np
 
 from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.errors import must
-from nsbjax.core.ranges import COUNT, finite, require
-from nsbjax.core.settings import Scalar, as_array, setting
+from nsbjax.core.ranges import COUNT, as_array, finite, require
+from nsbjax.core.settings import Scalar, setting
 from nsbjax.environments.linear.arms import ArmSource, largest_norm
 from nsbjax.numerics.draws import unit_vectors
 

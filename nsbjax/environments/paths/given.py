@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.ranges import finite
-from nsbjax.core.settings import bookkeeping, is_sweep, setting
+from nsbjax.core.settings import bookkeeping, setting
+from nsbjax.core.sweeps import is_sweep
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.pieces import Pieces, without_repeats
 

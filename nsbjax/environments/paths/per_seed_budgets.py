@@ -10,7 +10,8 @@ import numpy as np
 
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, is_traced, whole_numbers
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.paths.base import Position
 from nsbjax.environments.paths.per_seed import PerSeedPath

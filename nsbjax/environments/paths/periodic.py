@@ -8,7 +8,8 @@ import numpy as np
 
 from nsbjax.core.errors import require_same_dim
 from nsbjax.core.ranges import FINITE, NON_NEGATIVE, POSITIVE, VECTOR, whole_numbers
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.environments.paths.base import Path
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nsbjax.core.actions import Ball
+from nsbjax.core.domains import Ball
 from nsbjax.core.errors import must, require_choice
 from nsbjax.core.ranges import (
     HORIZON,

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from nsbjax.core.actions import Arms, Ball, Box
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import Ball, Box
 from nsbjax.core.environment import Environment
 from nsbjax.core.precision import in_working_precision
 from nsbjax.core.ranges import MAX_SEED, SEED, whole, whole_numbers

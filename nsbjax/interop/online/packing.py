@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.precision import is_float, is_key
+
 
 @dataclasses.dataclass(frozen=True)
 class Packing:
@@ -51,32 +53,24 @@ def carried(tree: Any) -> Any:
     """Each array in a dtype of whole words that holds it exactly."""
 
     def widened(leaf: Any) -> Any:
-        leaf = jax.random.key_data(leaf) if _is_key(leaf) else leaf
-        return leaf if leaf.dtype.itemsize >= 4 else leaf.astype("f4" if _is_float(leaf) else "i4")
+        leaf = jax.random.key_data(leaf) if is_key(leaf) else leaf
+        return leaf if leaf.dtype.itemsize >= 4 else leaf.astype("f4" if is_float(leaf) else "i4")
 
     return jax.tree.map(widened, tree)
 
 
 def restored(view: Any, like: jax.ShapeDtypeStruct) -> Any:
     """A copy of an array that was `carried`, in its own dtype again."""
-    if _is_key(like):
+    if is_key(like):
         return jax.random.wrap_key_data(jnp.array(view), dtype=like.dtype)
     return view.astype(like.dtype)
 
 
 def _as_type(leaf: Any, like: jax.ShapeDtypeStruct) -> jax.Array:
-    if (leaf := jnp.asarray(leaf)).shape != like.shape or _is_float(leaf) != _is_float(like):
+    if (leaf := jnp.asarray(leaf)).shape != like.shape or is_float(leaf) != is_float(like):
         got, wanted = (f"{each.dtype}{list(each.shape)}" for each in (leaf, like))
         raise ValueError(f"a state's shapes and dtypes must never change; got {got} for {wanted}")
     return jnp.asarray(leaf, like.dtype)
-
-
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
-def _is_float(array: Any) -> bool:
-    return jnp.issubdtype(array.dtype, jnp.floating)
 
 
 def _word_count(carrier: jax.ShapeDtypeStruct) -> int:

@@ -11,8 +11,8 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.declared import Declared
 from nsbjax.core.errors import must, require_choice
-from nsbjax.core.ranges import FINITE, NON_NEGATIVE, SHARE, as_numbers, is_traced, require
-from nsbjax.core.settings import as_array, is_sweep, values_of
+from nsbjax.core.ranges import FINITE, NON_NEGATIVE, SHARE, as_array, as_numbers, is_traced, require
+from nsbjax.core.sweeps import is_sweep, values_of
 from nsbjax.learners.armed.offered import first_actions
 from nsbjax.learners.armed.roster import Roster, number_of
 from nsbjax.learners.published import Formulas, Published

@@ -9,7 +9,8 @@ import numpy as np
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import Scalar, values_of
+from nsbjax.core.settings import Scalar
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.published import Formulas
 
 _ROUNDING = 1e-5  # How far past its range a reward may round.

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Ball, Box
+from nsbjax.core.domains import Ball, Box
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses, Motion
 from nsbjax.learners.auto.kalman import Belief

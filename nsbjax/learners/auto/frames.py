@@ -10,8 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.domains import Ball
 from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.auto.kalman import Belief
 from nsbjax.numerics.trees import change_if

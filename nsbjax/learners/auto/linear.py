@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
-from nsbjax.core.vectors import dot
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import Ball
+from nsbjax.core.vectors import dot, unit
 from nsbjax.learners.auto import drift, frames
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses
 from nsbjax.learners.auto.kalman import TINY, Belief
@@ -16,7 +17,6 @@ from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.auto.suspect import Suspect
 from nsbjax.learners.published import Published
 from nsbjax.numerics.draws import unit_vectors
-from nsbjax.numerics.ellipsoid import unit
 from nsbjax.numerics.trees import change_if, select
 
 _HYPOTHESES = Hypotheses(

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import Ball
 from nsbjax.core.vectors import dot
 from nsbjax.learners.auto import drift, frames
 from nsbjax.learners.auto.bank import Bank

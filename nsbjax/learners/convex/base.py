@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.errors import require_choice
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.learners.published import Hints, Published

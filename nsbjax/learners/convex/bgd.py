@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.ranges import COUNT, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState

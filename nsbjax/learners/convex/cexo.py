@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced, require
-from nsbjax.core.settings import Scalar, setting, unboxed, values_of
+from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced, require, unboxed
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.convex import exo, exo_losses, simplex
 from nsbjax.learners.convex.cover import CoverLearner
 from nsbjax.learners.convex.exo_steps import Solver, Steps

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.errors import must
 from nsbjax.core.ranges import POSITIVE, as_numbers, is_traced, whole_numbers
 from nsbjax.core.settings import Scalar, setting

@@ -13,7 +13,8 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
 from nsbjax.core.errors import must, require_known
 from nsbjax.core.ranges import FINITE, FRACTION, NON_NEGATIVE, is_traced
-from nsbjax.core.settings import Scalar, assumed, setting, values_of
+from nsbjax.core.settings import Scalar, assumed, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.armed.base import armed_hint
 from nsbjax.learners.armed.entries import with_entry
 from nsbjax.learners.armed.exp3 import exp3_draw, is_drawn, offered_count

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.errors import must
 from nsbjax.core.ranges import POSITIVE, is_traced
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.convex.base import ConvexLearner, if_own, recentred
 
 

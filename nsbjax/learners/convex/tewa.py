@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, POSITIVE
 from nsbjax.core.settings import Scalar, setting

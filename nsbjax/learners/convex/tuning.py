@@ -4,8 +4,8 @@ import dataclasses
 import math
 from typing import Any, Literal
 
-from nsbjax.core.actions import ConvexSet
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.ranges import COUNT, NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import setting
 from nsbjax.learners.published import Hints

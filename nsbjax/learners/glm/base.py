@@ -12,7 +12,8 @@ from nsbjax.core.errors import must
 from nsbjax.core.host import on_host
 from nsbjax.core.links import Link, LinkLike, link_of
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import Scalar, assumed_link, bookkeeping, values_of
+from nsbjax.core.settings import Scalar, assumed_link, bookkeeping
+from nsbjax.core.sweeps import values_of
 from nsbjax.core.vectors import dot
 from nsbjax.learners.glm.history import History
 from nsbjax.learners.glm.matrices import gram

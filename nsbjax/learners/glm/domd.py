@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import Ball
 from nsbjax.core.host import on_host
 from nsbjax.core.links import link_of
 from nsbjax.core.ranges import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY

@@ -8,8 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.vectors import dot, inner_products, squared_norm
-from nsbjax.numerics.ellipsoid import clipped
+from nsbjax.core.vectors import clipped, dot, inner_products, squared_norm
 from nsbjax.numerics.ridge import Ridge
 
 _MULTIPLIER_STEPS = 9

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.links import Link
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.vectors import clipped, dot, squared_norm
 from nsbjax.learners.glm.history import History
 from nsbjax.learners.glm.matrices import (
     combination,
@@ -20,7 +20,6 @@ from nsbjax.learners.glm.matrices import (
     shifted,
     solution,
 )
-from nsbjax.numerics.ellipsoid import clipped
 from nsbjax.numerics.ridge import Ridge
 
 _MAX_EVALUATIONS = 500

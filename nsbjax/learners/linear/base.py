@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import ActionSet, Arms, Ball
+from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import Ball
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, PROBABILITY
 from nsbjax.core.settings import Scalar, assumed, attribute, setting

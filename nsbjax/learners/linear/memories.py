@@ -3,8 +3,9 @@
 from typing import Any, ClassVar
 
 from nsbjax.core.declared import Declared
-from nsbjax.core.ranges import COUNT, FRACTION, Range, require
-from nsbjax.core.settings import Scalar, plain, room_for, setting, values_of
+from nsbjax.core.ranges import COUNT, FRACTION, Range, plain, require
+from nsbjax.core.settings import Scalar, room_for, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.linear.base import LinearUCB
 from nsbjax.learners.linear.tuning import MemoryRule
 from nsbjax.learners.published import Formulas

@@ -3,8 +3,9 @@
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.domains import Ball
 from nsbjax.learners.linear.estimators import Blocks, Estimator, Tabulated
 from nsbjax.numerics.ellipsoid import most_optimistic
 

@@ -7,9 +7,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import Ball
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_choice
 from nsbjax.core.learner import restarted, started

@@ -13,8 +13,9 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.errors import SettingError, must
 from nsbjax.core.learner import Learner, restarted, started
 from nsbjax.core.ranges import COUNT, FRACTION, POSITIVE, as_numbers_or_traced, is_traced
-from nsbjax.core.settings import Scalar, setting, values_of
-from nsbjax.core.sweeps import run_own_checks, with_alternatives
+from nsbjax.core.settings import Scalar, run_own_checks, setting
+from nsbjax.core.sweeps import values_of
+from nsbjax.core.varying import with_alternatives
 from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import block_length, block_reward_scale
 from nsbjax.learners.meta.wrapper import Wrapper

@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import Arms, ConvexSet
+from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment, reacts
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import VECTOR, finite
-from nsbjax.core.settings import assumed_link, bookkeeping, setting, values_of
+from nsbjax.core.settings import assumed_link, bookkeeping, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.learners.published import Formulas, Published
 from nsbjax.numerics.convex_sets import farthest_along
 from nsbjax.numerics.minimum import minimise

@@ -5,7 +5,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball, Box
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import Ball, Box
 from nsbjax.learners.published import Published
 from nsbjax.numerics.draws import categorical, uniform, unit_vectors
 

@@ -6,7 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from nsbjax import data, environments, learners
-from nsbjax.core import actions
+from nsbjax.core.actions import Arms
+from nsbjax.core.domains import Ball, Box
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import suggestion
 from nsbjax.core.learner import Learner
@@ -35,7 +36,7 @@ def is_a(kind: type | tuple[type, ...], target: Any) -> bool:
 def names_for(kind: type | None) -> dict[str, Any]:
     """What may make a `Learner`, an `Environment` or, for None, a setting of either."""
     everything = public_names(learners, scenarios, environments, data)
-    everything |= {name: getattr(actions, name) for name in ("Arms", "Ball", "Box")}
+    everything |= {part.__name__: part for part in (Arms, Ball, Box)}
     if kind is None:
         return everything
     kinds = (kind, Logs) if kind is Environment else kind

@@ -12,8 +12,7 @@ import numpy as np
 from nsbjax.compiler import CannotFuseError
 from nsbjax.core.learner import Learner
 from nsbjax.core.precision import in_working_precision
-from nsbjax.core.settings import Sweep, is_sweep
-from nsbjax.core.sweeps import axes_of
+from nsbjax.core.sweeps import Sweep, axes_of, is_sweep
 from nsbjax.core.tracing import is_ours
 from nsbjax.data.rejection import prepared
 from nsbjax.simulation.engines import Engine

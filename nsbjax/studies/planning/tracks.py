@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.actions import ConvexSet
+from nsbjax.core.domains import ConvexSet
 from nsbjax.simulation import measures
 from nsbjax.simulation.checkpoints import checkpoint_rounds
 from nsbjax.simulation.round import Round
