@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
+import numpy as np
 
 from nsbjax.core.errors import require_instance
 from nsbjax.core.ranges import is_traced
@@ -37,6 +38,16 @@ def is_known(tree: Any) -> bool:
 def values_of(field: Any) -> Any:
     """A field's value, or all of them if it is swept."""
     return field.values if is_sweep(field) else field
+
+
+def greatest(field: Any) -> Any:
+    """The largest of a field's values. If they are traced it is NaN, which no check refuses."""
+    return np.nan if is_traced(field) else np.max(values_of(field))
+
+
+def least(field: Any) -> Any:
+    """The smallest, in the same way."""
+    return np.nan if is_traced(field) else np.min(values_of(field))
 
 
 def axis_key(sweep: Sweep) -> Hashable:

@@ -26,6 +26,10 @@ class Roster(NamedTuple):
             return cls(None, None, jnp.zeros(()))
         return cls(jnp.asarray(arms.features, float), arms.offered, jnp.zeros(()))
 
+    def without_structure(self, arms: Arms) -> "Roster":
+        whole = Roster.of(Arms(arms.features))._replace(spoilt=self.spoilt)
+        return whole if isinstance(arms, BlockArms) else self
+
     def vouching(self, arms: Arms, values: jax.Array) -> jax.Array:
         """`values`, or NaN if an arm on offer has another row than before."""
         if self.rows is None or arms.fixed:

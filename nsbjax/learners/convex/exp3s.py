@@ -7,35 +7,25 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
-from nsbjax.core.errors import must, require_known
-from nsbjax.core.ranges import FINITE, FRACTION, NON_NEGATIVE, is_traced
+from nsbjax.core.errors import require_known
+from nsbjax.core.ranges import FINITE, FRACTION, NON_NEGATIVE
 from nsbjax.core.settings import Scalar, assumed, setting
-from nsbjax.core.sweeps import values_of
+from nsbjax.core.sweeps import greatest
 from nsbjax.learners.armed.base import armed_hint
 from nsbjax.learners.armed.entries import with_entry
-from nsbjax.learners.armed.exp3 import exp3_draw, is_drawn, offered_count
 from nsbjax.learners.armed.offered import arm_count, require_numbered_arms
-from nsbjax.learners.armed.rewards import (
-    range_formulas,
-    read_high,
-    read_low,
-    require_range,
-    unit_reward,
-)
-from nsbjax.learners.armed.roster import Roster
+from nsbjax.learners.armed.rewards import range_formulas, read_high, read_low, require_range
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.convex.base import recentred
 from nsbjax.learners.convex.cover import CoverLearner
+from nsbjax.learners.convex.exp3s_choices import choices_of
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics import draws
 
 _MAX_POINTS = 100_000
-_LEAST_SHARE = 1e-30
 
 
 class Exp3SState(NamedTuple):
@@ -85,24 +75,16 @@ class Exp3S(CoverLearner):
 
     @property
     def failure_hint(self) -> str:  # type: ignore[override]
-        bound = values_of(self.feedback_bound)
-        return "" if is_traced(bound) or np.any(bound) else armed_hint(self)
+        return armed_hint(self) if greatest(self.feedback_bound) == 0 else ""
 
     def check(self) -> None:
         super().check()
         require_range(self)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
-        bound, on_arms = values_of(self.feedback_bound), isinstance(actions, Arms)
-        if not on_arms:
+        if not isinstance(actions, Arms):
             super().check_problem(actions, horizon)
-        if not is_traced(bound) and np.any(np.equal(bound, 0) != on_arms):
-            wanted = "left out on arms, which take low and high" if on_arms else "above 0"
-            raise must("feedback_bound", f"be {wanted}", owner=self.label)
-        share = values_of(self.share)
-        if on_arms and not is_traced(share) and np.min(share) < _LEAST_SHARE:
-            advice = "For plain Exp3, give Rexp3 an epoch as long as the run"
-            raise must("share", f"be at least {_LEAST_SHARE:g} on arms. {advice}", owner=self.label)
+        choices_of(self, actions).check()
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
@@ -145,8 +127,7 @@ class Exp3S(CoverLearner):
         return {"sampling": self.sampling(state)}
 
     def init(self, actions: Any) -> Exp3SState:
-        roster = Roster.of(actions) if isinstance(actions, Arms) else None
-        size = len(self.layout(actions)) if roster is None else actions.count
+        size, roster = choices_of(self, actions).start()
         weights = jnp.full(size, 1 / size, float)
         return Exp3SState(jnp.int32(1), weights, jnp.int32(0), weights[0], jnp.zeros(()), roster)
 
@@ -154,26 +135,14 @@ class Exp3S(CoverLearner):
         return self.init(actions)._replace(roster=state.roster)
 
     def act(self, key: jax.Array, state: Exp3SState, actions: Any) -> tuple[jax.Array, Exp3SState]:
-        if isinstance(actions, Arms):
-            x, played, share = exp3_draw(
-                key, state.roster, actions, state.weights, self.exploration
-            )
-            return x, state._replace(played=played, played_weight=share)
-        played = draws.categorical(key, self.sampling(state))
-        state = state._replace(played=played, played_weight=state.weights[played])
-        return self.cover_of(actions)[played], state
+        x, played, weight = choices_of(self, actions).draw(key, state)
+        return x, state._replace(played=played, played_weight=weight)
 
     def update(
         self, state: Exp3SState, actions: Any, x: jax.Array, reward: jax.Array
     ) -> Exp3SState:
         size, level = len(state.weights), state.level
-        if isinstance(actions, Arms):
-            gain, in_range = unit_reward(reward, self.low, self.high)
-            count = offered_count(actions)
-            sound = in_range & is_drawn(actions, x, state.played)
-            state = state._replace(roster=state.roster.after(actions, sound))
-        else:
-            gain, count = 1 - self._own_loss(actions, x, state.played, reward), size
+        gain, count, roster = choices_of(self, actions).outcome(state, x, reward)
         if self.centred:
             gain, level = recentred(gain, level, state.t)
         chance = self._chance(state.played_weight, count)
@@ -181,4 +150,4 @@ class Exp3S(CoverLearner):
         weights = with_entry(state.weights, state.played, growth * state.weights[state.played])
         shared = math.e * self.share
         weights = (weights + shared / size) * (1 / (weights.sum() + shared))
-        return state._replace(t=state.t + 1, weights=weights, level=level)
+        return state._replace(t=state.t + 1, weights=weights, level=level, roster=roster)

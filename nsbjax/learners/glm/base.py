@@ -40,9 +40,9 @@ class GeneralisedState(NamedTuple):
     def observations(self) -> jax.Array:
         return self.history.rounds
 
-    def dense(self) -> "GeneralisedState":
-        """The same state of one-hot arms, in the form that can take others."""
-        return self._replace(history=self.history.dense(), design=_with_rows(self.design))
+    def without_structure(self, arms: Any) -> "GeneralisedState":
+        history = self.history.dense() if is_one_hot(arms) else self.history
+        return self._replace(history=history, design=_with_rows(self.design))
 
 
 def _with_rows(design: Ridge) -> Ridge:

@@ -33,6 +33,10 @@ class MirrorState(NamedTuple):
     observations: Kahan  # n = Σ γ^age
     rounds: jax.Array  # t − 1
 
+    def without_structure(self, arms: Any) -> "MirrorState":
+        whole = Kahan(*map(jnp.diag, self.curvature))
+        return self._replace(curvature=whole) if is_one_hot(arms) else self
+
 
 class DOMDGLB(Published):
     """DOMD-GLB (Lee and Oh 2026): discounted mirror descent, for logistic rewards in [0, 1].

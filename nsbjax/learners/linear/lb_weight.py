@@ -8,7 +8,13 @@ import jax.numpy as jnp
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
-from nsbjax.learners.linear.moments import no_moments, record_of, ridge_of, term_of
+from nsbjax.learners.linear.moments import (
+    no_moments,
+    record_of,
+    ridge_of,
+    term_of,
+    with_dense_moments,
+)
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 
@@ -16,6 +22,9 @@ from nsbjax.numerics.compensated import Kahan
 class LBWeightState(NamedTuple):
     moments: Kahan  # Σ γ^age x [xᵀ | r]
     observations: Kahan  # Σ γ^age
+
+    def without_structure(self, arms: Any) -> "LBWeightState":
+        return with_dense_moments(self, arms)
 
 
 class LBWeightUCB(Discounted):

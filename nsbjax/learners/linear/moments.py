@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from nsbjax.core.actions import ActionSet
 from nsbjax.core.block_arms import BlockArms, as_blocks
 from nsbjax.learners.linear.estimators import Blocks
+from nsbjax.learners.linear.fits import as_one_system
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
 
@@ -45,3 +46,15 @@ def by_block(make: Callable[..., Any], *moments: Kahan) -> Any:
 
 def ridge_of(moments: Kahan, reg: jax.Array) -> Any:
     return by_block(lambda sums: Ridge.from_moments(sums, reg), moments)
+
+
+def with_dense_moments(state: Any, arms: ActionSet) -> Any:
+    """`state`, with each of its fields of moments as [d, d + 1]."""
+    names = [name for name in state._fields if "moments" in name and isinstance(arms, BlockArms)]
+    return state._replace(**{k: Kahan(*map(as_one_system, getattr(state, k))) for k in names})
+
+
+def dense_record(arms: BlockArms, record: jax.Array) -> jax.Array:
+    """[arm | context | r] as [x | r]."""
+    x = BlockArms(arms.count, record[1:-1]).row(record[0].astype(jnp.int32))
+    return jnp.append(x, record[-1])

@@ -11,6 +11,7 @@ from nsbjax.core.settings import setting
 from nsbjax.learners.linear.base import LinearUCB
 from nsbjax.learners.linear.fits import Fit, first_fit
 from nsbjax.learners.linear.optimism import optimistic_action
+from nsbjax.learners.linear.static import Observed
 from nsbjax.numerics.trees import change_if
 
 
@@ -18,6 +19,9 @@ class OracleState(NamedTuple):
     fit: Fit
     observations: jax.Array
     clock: jax.Array
+
+    def without_structure(self, arms: Any) -> "OracleState":
+        return OracleState(*Observed(*self[:2]).without_structure(arms), self.clock)
 
 
 class OracleRestartUCB(LinearUCB):

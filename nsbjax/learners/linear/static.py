@@ -7,13 +7,16 @@ import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
 from nsbjax.learners.linear.base import LinearUCB
-from nsbjax.learners.linear.fits import Fit, first_fit
+from nsbjax.learners.linear.fits import DenseFit, Fit, first_fit
 from nsbjax.learners.linear.optimism import optimistic_action
 
 
 class Observed(NamedTuple):
     fit: Fit  # V and b
     observations: jax.Array  # n
+
+    def without_structure(self, arms: Any) -> "Observed":
+        return self if isinstance(self.fit, DenseFit) else self._replace(fit=self.fit.dense())
 
 
 class StaticUCB(LinearUCB):

@@ -10,7 +10,14 @@ from nsbjax.core.actions import ActionSet
 from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Discounted, discounted
-from nsbjax.learners.linear.moments import by_block, no_moments, record_of, ridge_of, term_of
+from nsbjax.learners.linear.moments import (
+    by_block,
+    no_moments,
+    record_of,
+    ridge_of,
+    term_of,
+    with_dense_moments,
+)
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import Ridge
@@ -20,6 +27,9 @@ class WeightState(NamedTuple):
     moments: Kahan  # Σ γ^age x [xᵀ | r]
     noise_moments: Kahan  # The same with γ².
     observations: Kahan  # Σ γ^(2·age)
+
+    def without_structure(self, arms: Any) -> "WeightState":
+        return with_dense_moments(self, arms)
 
 
 class Sandwich(NamedTuple):

@@ -6,9 +6,17 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet
+from nsbjax.core.block_arms import BlockArms
 from nsbjax.learners.linear.estimators import Estimator
 from nsbjax.learners.linear.memories import Windowed
-from nsbjax.learners.linear.moments import no_moments, record_of, ridge_of, term_of
+from nsbjax.learners.linear.moments import (
+    dense_record,
+    no_moments,
+    record_of,
+    ridge_of,
+    term_of,
+    with_dense_moments,
+)
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ring import Ring
@@ -21,6 +29,12 @@ class WindowState(NamedTuple):
     lap_rounds: jax.Array
     full: jax.Array  # Whether a whole lap has been seen.
     history: Ring
+
+    def without_structure(self, arms: Any) -> "WindowState":
+        if not isinstance(arms, BlockArms):
+            return self
+        rows = jax.vmap(lambda record: dense_record(arms, record))(self.history.rows)
+        return with_dense_moments(self, arms)._replace(history=self.history._replace(rows=rows))
 
 
 class WindowUCB(Windowed):

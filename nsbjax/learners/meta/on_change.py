@@ -18,7 +18,7 @@ from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import RecursiveRidge
 from nsbjax.numerics.trees import change_if
 
-FLAT_PRIOR = 1e-10
+_FLAT_PRIOR = 1e-10
 _ROUNDING = 1e-4  # Residuals this small, relative to the rewards, are never evidence.
 
 
@@ -28,6 +28,11 @@ class Detector(NamedTuple):
     squares: Kahan  # Σ e², with what rounding could add to it.
     current: jax.Array  # [levels]: Σ e since n was last a multiple of 2ᵏ,
     previous: jax.Array  # and over the 2ᵏ rounds before that.
+
+    def without_structure(self, arms: Any) -> "Detector":
+        """Regressions for each arm cannot be joined, so it starts a new one."""
+        fresh = RecursiveRidge.prior(arms.dim + 1, jnp.asarray(_FLAT_PRIOR))
+        return self._replace(fit=fresh) if isinstance(arms, BlockArms) else self
 
 
 class OnChangeState(NamedTuple):
@@ -104,7 +109,7 @@ class RestartOnChange(Wrapper):
         return change_if(alarm, restart, state._replace(inner=inner, detector=detector))
 
     def _detector(self, actions: Any) -> Detector:
-        width, flat = len(_regressors(actions, jnp.zeros(actions.dim))), jnp.asarray(FLAT_PRIOR)
+        width, flat = len(_regressors(actions, jnp.zeros(actions.dim))), jnp.asarray(_FLAT_PRIOR)
         sums = jnp.zeros(max(self.horizon.bit_length() - 1, 1))
         if isinstance(actions, BlockArms):
             fit: Any = BlockFit.prior(actions.count, width, flat)
