@@ -73,6 +73,11 @@ class Environment(Settings):
         return world
 
 
+def some_actions(env: Any) -> Any:
+    """What one of its worlds offers, for a check or a tuning that has no seed."""
+    return env.actions(env.init(jax.random.key(0)))
+
+
 def has_fixed_rows(env: Any) -> bool:
     """A user's subclass may change them."""
     return in_package(type(env)) and env._has_fixed_rows

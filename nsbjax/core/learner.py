@@ -2,7 +2,7 @@
 
 import abc
 import inspect
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -31,6 +31,7 @@ class Learner(Settings):
 
     queries = 1
     failure_hint = ""
+    _keeps_no_memo: ClassVar[bool] = False  # Not trusted of a user's subclass, which may keep one.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -75,6 +76,8 @@ class Learner(Settings):
 
         Late feedback brings those back. By default, those that `act` alone writes, or replaces.
         """
+        if self._keeps_no_memo and in_package(type(self)):
+            return jax.tree.map(lambda _: False, state)
         return noted_by_act(self, state, actions)
 
     @property

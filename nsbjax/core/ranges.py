@@ -1,6 +1,7 @@
 """The values that an argument may take, and the error when it takes another."""
 
 import dataclasses
+import functools
 import math
 import reprlib
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.errors import SettingError
+from nsbjax.core.errors import must
 
 MAX_COUNT = 2**31 - 1
 MAX_SEED = 2**32 - 1
@@ -85,15 +86,15 @@ def require(name: str, value: Any, allowed: Range, *, axes: int = 0, owner: str 
     Of a traced value only the shape can be checked here; the episode checks the rest.
     """
     array = as_numbers_or_traced(value)
-    demand = f"{owner and owner + ': '}{name} must be {allowed.wording}"
+    refusal = functools.partial(must, name, f"be {allowed.wording}", owner=owner)
     if array is None or array.ndim != allowed.ndim + axes:
         several = array is not None and allowed.ndim == axes == 0
         hint = " (nsbjax.grid runs several values at once)" if several else ""
-        raise SettingError(f"{demand}; got {reprlib.repr(value)}{hint}", name)
+        raise refusal(reprlib.repr(value) + hint)
     if not (array.size or allowed.may_be_empty):
-        raise SettingError(f"{demand}; got an empty one, of shape {array.shape}", name)
+        raise refusal(f"an empty one, of shape {array.shape}")
     if isinstance(array, np.ndarray) and not np.all(good := allowed.admits(array)):
-        raise SettingError(f"{demand}; got {array[~good][0]:.12g}", name)
+        raise refusal(f"{array[~good][0]:.12g}")
 
 
 def whole(name: str, value: Any, allowed: Range, owner: str = "") -> int:

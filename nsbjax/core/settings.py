@@ -20,9 +20,9 @@ from nsbjax.core.defaults import (
     DerivedCount,
     is_given,
 )
-from nsbjax.core.errors import SettingError, must, require_known
+from nsbjax.core.errors import SettingError, must, require_choice, require_known
 from nsbjax.core.ranges import Range, is_traced, plain, require, unboxed, whole_numbers
-from nsbjax.core.sweeps import Sweep, at_each_point, is_known, is_sweep, values_of
+from nsbjax.core.sweeps import Sweep, at_each_point, greatest, is_known, is_sweep, least, values_of
 from nsbjax.core.tracing import in_package
 
 Scalar = Any
@@ -36,6 +36,11 @@ def setting(allowed: Range, **options: Any) -> Any:
     if options.get("static"):  # Equinox would warn that a NumPy number is an array.
         options["converter"] = unboxed
     return eqx.field(metadata={"allowed": allowed}, **options)
+
+
+def flag(*, default: bool, kw_only: bool) -> Any:
+    """A static field that must be True or False."""
+    return eqx.field(default=default, static=True, kw_only=kw_only, metadata={"flag": True})
 
 
 def room_for(
@@ -95,7 +100,7 @@ def keywords_of(cls: Any) -> tuple[str, ...] | None:
 
 
 @dataclass_transform(
-    field_specifiers=(setting, room_for, assumed, assumed_link, bookkeeping, eqx.field)
+    field_specifiers=(setting, flag, room_for, assumed, assumed_link, bookkeeping, eqx.field)
 )
 class Settings(eqx.Module):
     """The base of learners, environments and their parts: checked when made."""
@@ -124,6 +129,11 @@ class Settings(eqx.Module):
     def _require_part(self, field: str, kind: Any, wording: str) -> None:
         if not isinstance(part := getattr(self, field), kind):
             raise self._must(field, f"be {wording}", reprlib.repr(part))
+
+    def _require_below(self, field: str, other: str) -> None:
+        low, high = values_of(getattr(self, field)), values_of(getattr(self, other))
+        if greatest(low) >= least(high):
+            raise self._must(field, f"be below {other}", f"{low} and {high}")
 
     def _require_rounds(self, field: str, rounds: int, horizon: int) -> None:
         """Of a table with so many `rounds`."""
@@ -192,8 +202,8 @@ def _check_ranges(module: Settings) -> None:
         _check_range(module, field)
         if field.metadata.get("must_fit"):
             name, room = field.metadata["room"][0], getattr(module, field.name)
-            if not is_traced(values := values_of(getattr(module, name))) and np.max(values) > room:
-                raise module._must(name, f"be at most the {field.name}, {room}", np.max(values))
+            if (needed := greatest(getattr(module, name))) > room:
+                raise module._must(name, f"be at most the {field.name}, {room}", needed)
 
 
 def _check_range(module: Settings, field: dataclasses.Field) -> None:
@@ -202,6 +212,8 @@ def _check_range(module: Settings, field: dataclasses.Field) -> None:
         if is_traced(value) and field.metadata.get("static"):
             raise module._must(name, "not be a traced value, since it sets a shape")
         require(name, values_of(value), allowed, axes=is_sweep(value), owner=owner)
+    elif "flag" in field.metadata:
+        require_choice(name, value, (True, False), owner)
     elif any(_holds_nan(leaf) for leaf in jax.tree.leaves(value)):
         raise must(name, "hold numbers", "NaN", owner=owner)
 

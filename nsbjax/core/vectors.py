@@ -55,3 +55,8 @@ def unit(x: jax.Array) -> jax.Array:
 
 def clipped(x: jax.Array, radius: jax.Array) -> jax.Array:
     return x * (radius / jnp.maximum(jnp.sqrt(squared_norm(x)), radius))
+
+
+def length_along(points: np.ndarray) -> float:
+    """Of the path through `points` [n, d], on the host."""
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())

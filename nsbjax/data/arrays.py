@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nsbjax.core.memory import free_bytes
-from nsbjax.core.ranges import require, whole_numbers
+from nsbjax.core.ranges import whole, whole_numbers
 
 _TINY = 0.1  # A ridge penalty of 1 drowns a feature that is never larger.
 _COPIES = 4  # Ours, a check's, and those that a simulation makes in float32.
@@ -59,8 +59,7 @@ def refuse(name: str, array: np.ndarray, bad: np.ndarray, expected: str) -> None
 def first_rounds(horizon: int | None, available: int) -> int:
     if horizon is None:
         return available
-    require("horizon (the data has no more rounds)", horizon, whole_numbers(1, available))
-    return int(horizon)
+    return whole("horizon (the data has no more rounds)", horizon, whole_numbers(1, available))
 
 
 def require_room(what: str, shape: tuple[int, ...]) -> None:

@@ -6,6 +6,7 @@ import equinox as eqx
 import numpy as np
 
 from nsbjax.core.settings import Settings
+from nsbjax.core.vectors import length_along
 
 _MAX_BLOCKS = 256
 _ROWS_PER_PARAMETER = 8
@@ -69,7 +70,7 @@ def estimate(
         "reward_bound": largest_norm(rewards[:, None]),
         "noise_std": fit.noise_std,
         "theta_norm": float(np.linalg.norm(fit.thetas, axis=1).max()),
-        "path_length": float(np.linalg.norm(np.diff(fit.unit_thetas, axis=0), axis=1).sum()),
+        "path_length": length_along(fit.unit_thetas),
         "mean_theta": fit.mean_theta,
     }
 

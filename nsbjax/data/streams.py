@@ -10,7 +10,7 @@ import numpy as np
 from nsbjax.core.domains import Ball
 from nsbjax.core.errors import SettingError, require_choice
 from nsbjax.core.ranges import POSITIVE, require
-from nsbjax.core.vectors import dot
+from nsbjax.core.vectors import dot, length_along
 from nsbjax.data import arrays
 from nsbjax.data.estimates import fit_in_pieces, largest_norm
 from nsbjax.data.tables import Columns, DataTable, Spelling, open_table
@@ -38,7 +38,7 @@ class Stream(ConvexBandit):
 
     @property
     def path_length(self) -> float:
-        return float(np.linalg.norm(np.diff(self.fitted, axis=0), axis=1).sum())
+        return length_along(self.fitted)
 
 
 def _squared(x: jax.Array, example: jax.Array) -> jax.Array:

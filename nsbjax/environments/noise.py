@@ -98,9 +98,7 @@ class Bernoulli(Noise):
             _require_means("Bernoulli", least, greatest, low, high, "logistic")
 
     def check(self) -> None:
-        low, high = values_of(self.low), values_of(self.high)
-        if not is_traced(self) and np.max(low) >= np.min(high):
-            raise self._must("low", "be below high", f"{low} and {high}")
+        self._require_below("low", "high")
 
     def draw(self, key: jax.Array, mean: jax.Array, std: Scalar) -> jax.Array:
         chance = (mean - self.low) / (self.high - self.low)

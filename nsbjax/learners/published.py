@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, get_args
 
+import equinox as eqx
 import numpy as np
 
 from nsbjax.core.declared import Declared
@@ -25,8 +26,7 @@ Formulas = dict[str, Callable[[], Any]]
 """The paper's value of each setting, in the order in which they are worked out."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Hints:
+class Hints(eqx.Module):
     """The keywords of a `.tuned` that are not settings."""
 
     def __post_init__(self) -> None:
@@ -80,6 +80,7 @@ class Published(Learner):
 
     _from_problem: ClassVar[tuple[str, ...]] = ()  # Settings whose default is not the paper's.
     _as_declared: ClassVar[tuple[str, ...]] = ()  # Settings that `.tuned` copies from the problem.
+    _in_title: ClassVar[tuple[str, ...]] = ()  # Settings that the label shows before any departure.
     _hints: ClassVar[type[Hints]] = Hints
     _second: ClassVar[tuple[str, ...]] = ()  # The keyword that `.tuned` also takes by position.
 
@@ -133,7 +134,7 @@ class Published(Learner):
     def _settings(self) -> dict[str, Any]:
         """Under the names that the constructor has for them."""
         names = [field.name for field in public_fields(self) if field.name not in _SIZES]
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names if name not in self._in_title}
 
     def _departures(self) -> dict[str, Any]:
         chosen, fixed = dict(self._tuning.chosen or ()), self._fixed_by_paper()
@@ -170,16 +171,14 @@ class Published(Learner):
     def _judged_on(self, env: Environment) -> Self:
         """The same learner, whose departures are from the paper's settings for `env`."""
         keywords = dict(self._tuning.keywords)
-        settings = self._settings().keys() - keywords.keys()
+        settings = self._settings()
         known = {name: value for name, value in self._departures().items() if name in settings}
+        known |= {name: getattr(self, name) for name in self._in_title}
         try:
-            chosen = self._retuned(env, known | keywords)._tuning.chosen
+            chosen = self.tuned(env, **known | keywords)._tuning.chosen
         except (TypeError, ValueError):  # The paper has no settings for this problem.
             chosen = self._tuning.chosen or ()
         return self._with(_tuning=Tuning(chosen, self._tuning.keywords))
-
-    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
-        return self.tuned(env, **keywords)
 
 
 def _is_labelled_by_us(learner: Learner) -> bool:

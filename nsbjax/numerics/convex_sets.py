@@ -33,5 +33,9 @@ def unit_grid(domain: ConvexSet, points: int) -> np.ndarray:
 
 def stretched(domain: ConvexSet, unit_points: Any) -> jax.Array:
     """The images in `domain` of points of the unit ball, or for a box of [−1, 1]ᵈ."""
-    half = (domain.high - domain.low) / 2 if isinstance(domain, Box) else domain.inradius
-    return domain.centre + half * jnp.asarray(unit_points)
+    return domain.centre + half_widths(domain) * jnp.asarray(unit_points)
+
+
+def half_widths(domain: ConvexSet) -> Any:
+    """Of the least box that holds it: one for each axis, or one for all."""
+    return (domain.high - domain.low) / 2 if isinstance(domain, Box) else domain.inradius

@@ -22,15 +22,6 @@ from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import Rule
 from nsbjax.simulation.assumptions import with_declared
 
-__all__ = [
-    "corrected_rate",
-    "epoch_regret",
-    "minimax_rate",
-    "parameter_free_rate",
-    "restart_glb",
-    "restart_ucb",
-]
-
 
 def epoch_regret(
     learner: RestartUCB | RestartGLB, dim: int, path_length: Any, rule: Rule = "corrected"

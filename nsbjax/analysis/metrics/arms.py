@@ -5,6 +5,7 @@ import numpy as np
 from nsbjax.analysis.metrics import switches
 from nsbjax.analysis.metrics.bracket import ZERO, Bracket
 from nsbjax.analysis.metrics.pieces import first_rounds
+from nsbjax.core.vectors import length_along
 
 _SLACK = 1 + 1e-6  # A path's length may pass its budget by the rounding of the arms.
 _MAX_LABELS = 2 * 10**7  # That the exact search for a path may examine.
@@ -41,7 +42,7 @@ class ArmComparators:
 
         budget, excess = budget * _SLACK, (self.gaps * self.rounds).T
         greedy = self.features[excess.argmin(axis=1)]
-        if np.linalg.norm(np.diff(greedy, axis=0), axis=1).sum() <= budget:
+        if length_along(greedy) <= budget:
             return ZERO
         distances = cdist(self.features, self.features)
         exact = _by_labels(excess, distances, budget)

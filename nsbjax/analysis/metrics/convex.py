@@ -12,6 +12,7 @@ from nsbjax.analysis.metrics.bracket import ZERO, Bracket
 from nsbjax.analysis.metrics.fixed import ByAveraging, best_fixed
 from nsbjax.analysis.metrics.pieces import WORK, Pieces, loss_in
 from nsbjax.numerics.batches import map_rows
+from nsbjax.numerics.convex_sets import half_widths
 
 _MAX_BLOCKS = 2000
 _CELLS_AN_AXIS = {1: 1024, 2: 40, 3: 11}
@@ -68,7 +69,7 @@ class ConvexComparators:
         point on every interval: tangent planes at the corners of small cells, and their anchors.
         """
         pieces, domain = self.pieces, self.pieces.domain
-        count, dim, half = _CELLS_AN_AXIS[domain.dim], domain.dim, pieces.half_widths
+        count, dim, half = _CELLS_AN_AXIS[domain.dim], domain.dim, half_widths(domain)
         ticks = (2 * np.arange(count) + 1) / count - 1
         cells = np.array([*itertools.product(ticks, repeat=dim)])
         centres = np.asarray(domain.centre) + half * cells

@@ -16,6 +16,8 @@ from nsbjax.analysis.metrics.bracket import ZERO, Bracket
 from nsbjax.analysis.metrics.pieces import Pieces
 from nsbjax.core.domains import ConvexSet
 from nsbjax.core.host import on_host
+from nsbjax.core.vectors import length_along
+from nsbjax.numerics.convex_sets import half_widths
 
 _MAX_VARIABLES = 400
 _MAX_WORK = 4 * 10**7  # Rows times variables, over all the linear programs.
@@ -27,7 +29,7 @@ _SCALE = 1e3  # Of the objective, so that the solver's absolute tolerances do no
 
 
 def least_excess(pieces: Pieces, budget: float) -> Bracket:
-    if _length(pieces.minimisers) <= budget:
+    if length_along(pieces.minimisers) <= budget:
         return ZERO
     blocks = pieces.blocks(max(2, _MAX_VARIABLES // (pieces.domain.dim + 2)))
     program = _Program(pieces, blocks, budget)
@@ -48,7 +50,7 @@ def least_excess(pieces: Pieces, budget: float) -> Bracket:
     lower = max(_dual(pieces, z, prices.of_length, budget) for z in duals)
     if lower < 0.9 * upper:  # The blocks hide jumps, so price each of the minimisers' own steps.
         steps = np.diff(pieces.minimisers, axis=0)
-        for price in np.array([1, 2]) * upper / (_length(pieces.minimisers) - budget):
+        for price in np.array([1, 2]) * upper / (length_along(pieces.minimisers) - budget):
             lower = max(lower, _dual(pieces, _capped(1e100 * steps, price), price, budget))
     return Bracket(float(np.clip(lower, 0, max(upper, 0))), max(upper, 0))
 
@@ -57,12 +59,8 @@ def projected(domain: ConvexSet, points: np.ndarray) -> np.ndarray:
     return on_host(domain.project, points)
 
 
-def _length(points: np.ndarray) -> float:
-    return np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-
-
 def _shortened(points: np.ndarray, budget: float, towards: np.ndarray) -> np.ndarray:
-    return towards + (points - towards) * (budget / max(_length(points), budget))
+    return towards + (points - towards) * (budget / max(length_along(points), budget))
 
 
 class _Prices(NamedTuple):
@@ -105,7 +103,7 @@ class _Program:
         self.u = np.arange(count * domain.dim).reshape(count, domain.dim)
         self.y, self.r = self.u.size + np.arange(count), self.u.size + count + np.arange(count - 1)
         self.width = self.u.size + 2 * count - 1
-        reach = np.broadcast_to(pieces.half_widths / self.unit, self.u.shape).ravel()
+        reach = np.broadcast_to(half_widths(domain) / self.unit, self.u.shape).ravel()
         self.limits = np.r_[np.c_[-reach, reach], [[0, np.inf]] * (2 * count - 1)]
 
         self.rows, self.sides = sparse.csr_array((0, self.width)), np.zeros(0)

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.domains import Box
 from nsbjax.core.environment import Environment
 from nsbjax.environments.convex.base import ConvexDrift
 from nsbjax.numerics import minimum
@@ -70,12 +69,6 @@ class Pieces:
         dim, tolerance = self.domain.dim, 1e-7 if len(self) > MANY else 1e-12
         steps = min(minimum.steps_needed(dim, tolerance), WORK // (4 * len(self) * dim**2) + 1)
         return map_rows(_tilted, (self.env, tolerance, steps), self.worlds, tilts)
-
-    @property
-    def half_widths(self) -> Any:
-        """Of the least box that holds the domain."""
-        domain = self.domain
-        return (domain.high - domain.low) / 2 if isinstance(domain, Box) else domain.inradius
 
     def block_of_each(self, blocks: np.ndarray) -> np.ndarray:
         return np.searchsorted(blocks, np.arange(len(self)), side="right") - 1

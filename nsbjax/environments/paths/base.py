@@ -103,8 +103,8 @@ class Path(Settings):
 
     def changes(self, horizon: int) -> np.ndarray | None:
         """The rounds in which the point jumps, or None if it moves in all of them."""
-        if self.piece_count(horizon) == horizon > 1:
-            return None
+        if (pieces := self.piece_count(horizon)) in (1, horizon):
+            return np.zeros(0, int) if pieces == 1 else None
         self._require_listable(horizon, 1)
         return np.concatenate([starts[1:] for starts, _ in self.piece_blocks(horizon)])
 

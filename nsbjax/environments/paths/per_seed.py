@@ -59,9 +59,12 @@ class PerSeedPath(Path):
     def at(self, t: jax.Array) -> jax.Array:
         raise self._differs("one point in a round")
 
+    def piece_count(self, horizon: int) -> int:
+        return horizon if self.length(horizon) else 1
+
     def changes(self, horizon: int) -> np.ndarray | None:
-        if (pieces := self.piece_count(horizon)) in (1, horizon):
-            return np.zeros(0, int) if pieces == 1 else None
+        if self.piece_count(horizon) in (1, horizon):
+            return super().changes(horizon)
         raise self._differs("one list of change points")
 
     def outline(self, horizon: int) -> np.ndarray:
@@ -120,9 +123,6 @@ class Autoregressive(PerSeedPath):
             math.lgamma((self.dim + 1) / 2) - math.lgamma(self.dim / 2)
         )
         return (horizon - 1) * self.std * math.sqrt(2 * (1 - self.persistence)) * mean_norm
-
-    def piece_count(self, horizon: int) -> int:
-        return horizon if self.length(horizon) else 1
 
     def _first(self, key: jax.Array) -> Position:
         return Position(self.std * normal(key, (self.dim,)))

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.errors import SettingError
-from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, is_traced, whole_numbers
+from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
-from nsbjax.core.sweeps import values_of
+from nsbjax.core.sweeps import greatest, least
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.paths.base import Position
 from nsbjax.environments.paths.per_seed import PerSeedPath
@@ -47,9 +47,6 @@ class RandomSteps(PerSeedPath):
 
     def length(self, horizon: int) -> float:
         return (horizon - 1) * self.step
-
-    def piece_count(self, horizon: int) -> int:
-        return horizon if self.step else 1
 
     def _first(self, key: jax.Array) -> Position:
         if self.dim == 1:
@@ -116,8 +113,7 @@ class RandomSwitches(PerSeedPath):
     jumps: RandomSteps | None = None
 
     def check(self) -> None:
-        switches, horizon = values_of(self.switches), values_of(self.horizon)
-        if not is_traced(self) and np.max(switches) >= np.min(horizon):
+        if greatest(self.switches) >= least(self.horizon):
             raise self._must("switches", "be fewer than the horizon's rounds")
 
     @property

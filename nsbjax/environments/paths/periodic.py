@@ -41,9 +41,6 @@ class Rotation(Path):
     def piece_count(self, horizon: int) -> int:
         return horizon if self.length(horizon) else 1
 
-    def changes(self, horizon: int) -> np.ndarray | None:
-        return None if self.length(horizon) else np.zeros(0, int)
-
     def outline(self, horizon: int) -> np.ndarray:
         angle = np.linspace(0, np.clip(self.speed * (horizon - 1), -2 * np.pi, 2 * np.pi), 4097)
         circle = self.radius * np.c_[np.cos(angle), np.sin(angle)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nsbjax.core.vectors import length_along
 from nsbjax.environments.paths.pieces import Pieces
 
 
@@ -20,7 +21,7 @@ def survey(blocks: Iterable[Pieces], horizon: int) -> Survey:
     length, pieces, of_earlier_pieces = 0.0, 1, np.zeros(1)
     extremes: list[np.ndarray] = []
     for starts, points in blocks:
-        length += float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
+        length += length_along(points)
         pieces += len(starts) - 1
         shares = np.diff(starts, append=horizon) / horizon  # As if the block were the last.
         mean = of_earlier_pieces + shares @ points

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.environment import Environment
+from nsbjax.core.environment import Environment, some_actions
 from nsbjax.core.learner import Learner, restarted, started
 from nsbjax.core.memo import blank_play
 from nsbjax.core.ranges import HORIZON, whole
@@ -83,7 +83,7 @@ def _check_methods(learner: Learner, actions: Any, horizon: int) -> None:
 
 
 def _actions_of(env: Environment) -> Any:
-    return jax.jit(lambda: env.actions(env.init(jax.random.key(0))))()
+    return jax.jit(lambda: some_actions(env))()
 
 
 def _needs_clicks(part: Any) -> bool:

@@ -8,15 +8,8 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import FINITE
 from nsbjax.core.settings import Scalar, assumed
-from nsbjax.core.tracing import in_package
 from nsbjax.learners.armed.offered import require_numbered_arms
-from nsbjax.learners.armed.rewards import (
-    range_formulas,
-    read_high,
-    read_low,
-    require_range,
-    unit_reward,
-)
+from nsbjax.learners.armed.rewards import range_formulas, read_high, read_low, unit_reward
 from nsbjax.learners.armed.roster import Roster, number_of
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.published import Formulas, Hints, Published
@@ -45,6 +38,7 @@ class ArmedLearner(Published):
     high: Scalar = assumed(1.0, FINITE, read_high, kw_only=True)
 
     failure_hint = property(armed_hint)
+    _keeps_no_memo: ClassVar[bool] = True
     _hints: ClassVar[type[Hints]] = ArmDrift
 
     @classmethod
@@ -53,15 +47,10 @@ class ArmedLearner(Published):
         return super()._formulas(problem, told, chosen) | range_formulas(cls.__name__, problem)
 
     def check(self) -> None:
-        require_range(self)
+        self._require_below("low", "high")
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self._require_actions(actions, Arms, "finitely many Arms")
-
-    def memo_mask(self, state: Any, actions: Any) -> Any:
-        if not in_package(type(self)):
-            return super().memo_mask(state, actions)
-        return jax.tree.map(lambda _: False, state)
 
     def _observed(
         self, roster: Roster, arms: Arms, x: jax.Array, reward: jax.Array, plays: jax.Array

@@ -3,15 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
-from nsbjax.core.errors import require_choice
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE
-from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.settings import Scalar, flag, setting
 from nsbjax.learners.armed.base import ArmedLearner
 from nsbjax.learners.armed.entries import entry
 from nsbjax.learners.armed.forcing import Cycle
@@ -63,13 +61,8 @@ class GLRKLUCB(ArmedLearner):
 
     horizon: int = setting(HORIZON, static=True)
     exploration: Scalar = setting(NON_NEGATIVE, default=1.0)
-    local: bool = eqx.field(default=False, static=True, kw_only=True)
-    constant_share: bool = eqx.field(default=False, static=True, kw_only=True)
-
-    def check(self) -> None:
-        super().check()
-        for name in ("local", "constant_share"):
-            require_choice(name, getattr(self, name), (True, False), type(self).__name__)
+    local: bool = flag(default=False, kw_only=True)
+    constant_share: bool = flag(default=False, kw_only=True)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

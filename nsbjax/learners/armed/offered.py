@@ -9,7 +9,7 @@ import numpy as np
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
-from nsbjax.core.environment import Environment
+from nsbjax.core.environment import Environment, some_actions
 
 
 def first_actions(problem: Declared) -> Any:
@@ -17,7 +17,7 @@ def first_actions(problem: Declared) -> Any:
     env = inspect.unwrap(problem.env)
     if not isinstance(env, Environment):
         return None
-    return jax.eval_shape(lambda: env.actions(env.init(jax.random.key(0))))
+    return jax.eval_shape(lambda: some_actions(env))
 
 
 def arm_count(problem: Declared) -> int:
@@ -47,7 +47,7 @@ def require_numbered_arms(owner: str, problem: Declared) -> None:
     if type(first_actions(problem)) is not Arms or hasattr(env, "path"):
         return
     with jax.core.eval_context():
-        arms: Any = jax.jit(lambda: env.actions(env.init(jax.random.key(0))))()
+        arms: Any = jax.jit(lambda: some_actions(env))()
         rows = np.asarray(arms.features)[np.asarray(arms.offered)]
     if len(np.unique(rows, axis=0)) < len(rows):
         raise ValueError(

@@ -10,8 +10,9 @@ import numpy as np
 from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.declared import Declared
-from nsbjax.core.errors import must, require_choice
+from nsbjax.core.errors import must
 from nsbjax.core.ranges import FINITE, NON_NEGATIVE, SHARE, as_array, as_numbers, is_traced, require
+from nsbjax.core.settings import flag
 from nsbjax.core.sweeps import is_sweep, values_of
 from nsbjax.learners.armed.offered import first_actions
 from nsbjax.learners.armed.roster import Roster, number_of
@@ -67,7 +68,7 @@ class PredictiveSampling(Published):
     std: Any = eqx.field(converter=_for_each_arm)
     noise_std: Any = eqx.field(converter=_for_each_arm)
     centre: Any = eqx.field(converter=_for_each_arm, default=0.0)
-    thompson: bool = eqx.field(default=False, static=True, kw_only=True)
+    thompson: bool = flag(default=False, kw_only=True)
 
     failure_hint = "PredictiveSampling needs arms that keep their rows."
 
@@ -76,7 +77,6 @@ class PredictiveSampling(Published):
             values = values_of(given := getattr(self, name))
             axes = min(np.ndim(values), 1 + is_sweep(given))
             require(name, values, allowed, axes=axes, owner="PredictiveSampling")
-        require_choice("thompson", self.thompson, (True, False), "PredictiveSampling")
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self._require_actions(actions, Arms, "finitely many Arms")

@@ -5,12 +5,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.declared import Declared
-from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import Scalar
-from nsbjax.core.sweeps import values_of
 from nsbjax.learners.published import Formulas
 
 _ROUNDING = 1e-5  # How far past its range a reward may round.
@@ -43,9 +40,3 @@ def unit_reward(reward: jax.Array, low: Scalar, high: Scalar) -> tuple[jax.Array
     """The reward, rescaled from [low, high] to [0, 1], and whether it lay in that range."""
     share = (reward - low) / (high - low)
     return jnp.clip(share, 0, 1), abs(share - 0.5) <= 0.5 + _ROUNDING
-
-
-def require_range(learner: Any) -> None:
-    low, high = values_of(learner.low), values_of(learner.high)
-    if not is_traced((low, high)) and np.max(low) >= np.min(high):
-        raise learner._must("low", "be below high", f"{low} and {high}")

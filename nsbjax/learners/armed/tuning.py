@@ -1,6 +1,5 @@
 """What the K-armed papers set their algorithms from: K, the number of changes, and the drift."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -12,14 +11,10 @@ from nsbjax.core.host import on_host
 from nsbjax.core.links import link_of
 from nsbjax.core.ranges import COUNT, NON_NEGATIVE
 from nsbjax.core.settings import setting
-from nsbjax.learners.armed.offered import (
-    arm_count,
-    first_actions,
-)
+from nsbjax.learners.armed.offered import arm_count, first_actions
 from nsbjax.learners.published import Hints
 
 
-@dataclasses.dataclass(frozen=True)
 class ArmDrift(Hints):
     """The keywords that every K-armed `.tuned` takes. By default, both are the environment's.
 

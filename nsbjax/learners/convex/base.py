@@ -1,13 +1,11 @@
 """What all the learners on a convex set share."""
 
-import dataclasses
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
 from nsbjax.core.domains import ConvexSet
-from nsbjax.core.errors import require_choice
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.learners.published import Hints, Published
 
@@ -36,12 +34,6 @@ class ConvexLearner(Published):
     name: ClassVar[str]  # As its paper writes it.
     _hints: ClassVar[type[Hints]] = Knowledge
     _second: ClassVar[tuple[str, ...]] = ("centred",)
-
-    def check(self) -> None:
-        for field in dataclasses.fields(self):
-            if field.type is bool:
-                value = getattr(self, field.name)
-                require_choice(field.name, value, (True, False), type(self).__name__)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self._require_actions(actions, ConvexSet, "a Ball or a Box")

@@ -7,14 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment
-from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, is_traced, require, unboxed
-from nsbjax.core.settings import Scalar, setting
-from nsbjax.core.sweeps import values_of
+from nsbjax.core.ranges import COUNT, POSITIVE, PROBABILITY, require, unboxed
+from nsbjax.core.settings import Scalar, flag, setting
+from nsbjax.core.sweeps import greatest
 from nsbjax.learners.convex import exo, exo_losses, simplex
 from nsbjax.learners.convex.cover import CoverLearner
 from nsbjax.learners.convex.exo_steps import Solver, Steps
@@ -94,8 +93,8 @@ class CExO(CoverLearner):
     floor: Scalar = setting(PROBABILITY)
     iterations: int | None = eqx.field(default=None, static=True, converter=unboxed)
     max_iterations: int = setting(COUNT, static=True, default=1000)
-    converge: bool = eqx.field(default=False, static=True, kw_only=True)
-    lazy: bool = eqx.field(default=False, static=True, kw_only=True)
+    converge: bool = flag(default=False, kw_only=True)
+    lazy: bool = flag(default=False, kw_only=True)
 
     _second: ClassVar[tuple[str, ...]] = ("points",)
 
@@ -135,7 +134,6 @@ class CExO(CoverLearner):
         )
 
     def check(self) -> None:
-        super().check()
         self._require_floor(len(self.cover) if self.cover else self.points)
         if self.iterations is None:
             return
@@ -229,7 +227,6 @@ class CExO(CoverLearner):
         return self.rate * domain.dim * len(self.layout(domain))
 
     def _require_floor(self, size: int) -> None:
-        floor = values_of(self.floor)
-        if not is_traced(floor) and np.max(floor) * size > 1 + 1e-6:
+        if (floor := greatest(self.floor)) * size > 1 + 1e-6:
             demand = f"be at most 1/(the cover's {size} points) = {1 / size:g}"
-            raise self._must("floor", demand, f"{np.max(floor):g}")
+            raise self._must("floor", demand, f"{floor:g}")

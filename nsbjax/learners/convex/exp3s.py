@@ -4,7 +4,6 @@ import math
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
@@ -12,12 +11,12 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
 from nsbjax.core.errors import require_known
 from nsbjax.core.ranges import FINITE, FRACTION, NON_NEGATIVE
-from nsbjax.core.settings import Scalar, assumed, setting
+from nsbjax.core.settings import Scalar, assumed, flag, setting
 from nsbjax.core.sweeps import greatest
 from nsbjax.learners.armed.base import armed_hint
 from nsbjax.learners.armed.entries import with_entry
 from nsbjax.learners.armed.offered import arm_count, require_numbered_arms
-from nsbjax.learners.armed.rewards import range_formulas, read_high, read_low, require_range
+from nsbjax.learners.armed.rewards import range_formulas, read_high, read_low
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.convex.base import recentred
 from nsbjax.learners.convex.cover import CoverLearner
@@ -66,7 +65,7 @@ class Exp3S(CoverLearner):
     name: ClassVar[str] = "Exp3.S"
     exploration: Scalar = setting(FRACTION)
     share: Scalar = setting(NON_NEGATIVE)
-    centred: bool = eqx.field(default=False, static=True, kw_only=True)
+    centred: bool = flag(default=False, kw_only=True)
     feedback_bound: Scalar = setting(NON_NEGATIVE, default=0.0, kw_only=True)
     low: Scalar = assumed(0.0, FINITE, read_low, kw_only=True)
     high: Scalar = assumed(1.0, FINITE, read_high, kw_only=True)
@@ -78,8 +77,7 @@ class Exp3S(CoverLearner):
         return armed_hint(self) if greatest(self.feedback_bound) == 0 else ""
 
     def check(self) -> None:
-        super().check()
-        require_range(self)
+        self._require_below("low", "high")
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         if not isinstance(actions, Arms):

@@ -2,16 +2,14 @@
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from nsbjax.core.domains import ConvexSet
 from nsbjax.core.errors import must
-from nsbjax.core.ranges import POSITIVE, is_traced
-from nsbjax.core.settings import Scalar, setting
-from nsbjax.core.sweeps import values_of
+from nsbjax.core.ranges import POSITIVE
+from nsbjax.core.settings import Scalar, flag, setting
+from nsbjax.core.sweeps import greatest, least
 from nsbjax.learners.convex.base import ConvexLearner, if_own, recentred
 
 
@@ -48,7 +46,7 @@ class OnePointLearner(ConvexLearner):
     """
 
     perturbation: Scalar = setting(POSITIVE, kw_only=True)
-    centred: bool = eqx.field(default=False, static=True, kw_only=True)
+    centred: bool = flag(default=False, kw_only=True)
 
     def gradient(self, state: OnePointState, loss: jax.Array) -> jax.Array:
         """The estimate g of the gradient, of shape [d]."""
@@ -59,16 +57,14 @@ class OnePointLearner(ConvexLearner):
         return domain.project(x, margin=self.perturbation)
 
     def check(self) -> None:
-        super().check()
         if self.centred and self.queries > 1:
             raise self._must("centred", "be False with two queries, whose difference is centred")
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)
-        perturbation, inradius = values_of(self.perturbation), actions.inradius
-        if not is_traced((perturbation, inradius)) and np.max(perturbation) > inradius:
-            demand = f"be at most the domain's inradius, {inradius:g}"
-            raise must("perturbation", demand, f"{np.max(perturbation):g}", owner=self.label)
+        if (perturbation := greatest(self.perturbation)) > least(actions.inradius):
+            demand = f"be at most the domain's inradius, {actions.inradius:g}"
+            raise must("perturbation", demand, f"{perturbation:g}", owner=self.label)
 
     def diagnostics(self, state: OnePointState) -> dict[str, jax.Array]:
         return {"point": state.point}

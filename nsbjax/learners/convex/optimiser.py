@@ -10,7 +10,6 @@ import jax.numpy as jnp
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
-from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
@@ -50,6 +49,7 @@ class OptaxLearner(OnePointLearner):
     queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("rate",)
+    _in_title: ClassVar[tuple[str, ...]] = ("optimiser",)
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
@@ -64,14 +64,6 @@ class OptaxLearner(OnePointLearner):
     @property
     def name(self) -> str:  # type: ignore[override]
         return f"optax.{self.optimiser}" if isinstance(self.optimiser, str) else "optax"
-
-    def _departures(self) -> dict[str, Any]:
-        found = super()._departures()
-        found.pop("optimiser", None)  # It is in the name.
-        return found
-
-    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> "OptaxLearner":
-        return self.tuned(env, optimiser=self.optimiser, **keywords)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +10,7 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, POSITIVE
-from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.settings import Scalar, flag, setting
 from nsbjax.core.vectors import dot, largest
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
 from nsbjax.learners.convex.tuning import (
@@ -67,8 +66,8 @@ class TewaSE(OnePointLearner):
     name: ClassVar[str] = "TEWA-SE"
     horizon: int = setting(HORIZON, static=True)
     feedback_bound: Scalar = setting(POSITIVE)
-    warm_start: bool = eqx.field(default=False, static=True, kw_only=True)
-    strongly_convex: bool = eqx.field(default=False, static=True, kw_only=True)
+    warm_start: bool = flag(default=False, kw_only=True)
+    strongly_convex: bool = flag(default=False, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("warm_start", "strongly_convex")
 

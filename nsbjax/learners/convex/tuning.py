@@ -1,6 +1,5 @@
 """The quantities from which Liu et al. (2025) set their algorithms."""
 
-import dataclasses
 import math
 from typing import Any, Literal
 
@@ -21,7 +20,6 @@ _EXPONENTS: dict[Rule, tuple[float, float, float, float]] = {  # a, b, c, e
 _MEASURES = ("interval", "segments", "variation", "path_length")
 
 
-@dataclasses.dataclass(frozen=True)
 class Knowledge(Hints):
     """Every convex `.tuned` takes these keywords, which say what is known of the problem.
 

@@ -1,6 +1,5 @@
 """The tunings of Wang, Zhao and Zhou (2023) for their discounted learners."""
 
-import dataclasses
 import math
 from typing import Any, Literal
 
@@ -10,7 +9,6 @@ from nsbjax.core.links import link_of
 from nsbjax.learners.linear.tuning import MemoryRule
 
 
-@dataclasses.dataclass(frozen=True)
 class WeightRule(MemoryRule):
     """`WeightUCB`'s two rules, and the paper's: that of its "theorem", or of its "experiment".
 
@@ -32,7 +30,6 @@ class WeightRule(MemoryRule):
         return max(1 - max(1 / problem.horizon, math.sqrt(drift)), 1 / (problem.horizon + 1))
 
 
-@dataclasses.dataclass(frozen=True)
 class PapersRule(WeightRule):
     """The paper's two alone."""
 

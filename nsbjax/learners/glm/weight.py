@@ -71,8 +71,6 @@ class WeightGLB(Discounted, GeneralisedUCB):
         formulas = super()._formulas(problem, told, chosen)
         if told.is_the_papers:
             formulas |= cls._papers_formulas(problem, told, chosen)
-        if "forgetting" in chosen:
-            formulas.pop("discount", None)
         return formulas | {"capacity": capacity}
 
     @classmethod

@@ -20,7 +20,7 @@ from nsbjax.learners.linear.tuning import (
     memory_lengths,
 )
 from nsbjax.learners.pool import Pool
-from nsbjax.learners.published import Hints, Published
+from nsbjax.learners.published import Formulas, Hints, Published
 
 
 class LinearUCB(Published):
@@ -55,7 +55,14 @@ class LinearUCB(Published):
     _memory: ClassVar[str | None] = None  # The setting that `rule` decides.
     _as_declared: ClassVar[tuple[str, ...]] = ("arm_norm", "noise_std", "theta_norm")
     _hints: ClassVar[type[Hints]] = MemoryRule
+    _keeps_no_memo: ClassVar[bool] = True
     _second: ClassVar[tuple[str, ...]] = ("rule",)
+
+    @classmethod
+    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
+        rule = told.discount if cls._memory == "discount" else told.length
+        own = {cls._memory: lambda: rule(problem)} if cls._memory else {}
+        return super()._formulas(problem, told, chosen) | own
 
     def check(self) -> None:
         for name in ("scores", "predict", "width_matrix") if in_package(type(self).act) else ():
@@ -118,11 +125,6 @@ class LinearUCB(Published):
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self._require_actions(actions, Arms | Ball, "finitely many Arms or a Ball")
-
-    def memo_mask(self, state: Any, actions: Any) -> Any:
-        if not in_package(type(self)):
-            return super().memo_mask(state, actions)
-        return jax.tree.map(lambda _: False, state)
 
     def _entering(self, state: Any, actions: ActionSet) -> Any:
         """The state as the next round sees it."""

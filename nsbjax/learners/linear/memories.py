@@ -1,14 +1,12 @@
 """The setting of each way to forget, which linear and generalised linear learners share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from nsbjax.core.declared import Declared
+from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import COUNT, FRACTION, Range, plain, require
 from nsbjax.core.settings import Scalar, room_for, setting
 from nsbjax.core.sweeps import values_of
 from nsbjax.learners.linear.base import LinearUCB
-from nsbjax.learners.linear.tuning import MemoryRule
-from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
 
 _FORGETTING = Range("1 − discount, from 0 to 1", lambda v: (v >= 0) & (v <= 1))
@@ -25,10 +23,6 @@ class Restarted(LinearUCB):
 
     _memory: ClassVar[str | None] = "epoch"
 
-    @classmethod
-    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
-        return super()._formulas(problem, told, chosen) | {"epoch": lambda: told.length(problem)}
-
 
 class Windowed(LinearUCB):
     """Remembers the last w observations.
@@ -43,10 +37,6 @@ class Windowed(LinearUCB):
     capacity: int = room_for("window", must_fit=True, default=None)
 
     _memory: ClassVar[str | None] = "window"
-
-    @classmethod
-    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
-        return super()._formulas(problem, told, chosen) | {"window": lambda: told.length(problem)}
 
 
 class Discounted(LinearUCB):
@@ -78,9 +68,10 @@ class Discounted(LinearUCB):
         return 1 - values_of(self.forgetting)
 
     @classmethod
-    def _formulas(cls, problem: Declared, told: MemoryRule, chosen: Any) -> Formulas:
-        own = {} if "forgetting" in chosen else {"discount": lambda: told.discount(problem)}
-        return super()._formulas(problem, told, chosen) | own
+    def _tuned(cls, env: Environment, keywords: dict[str, Any]) -> Self:
+        """A given `forgetting` takes the place of the paper's discount."""
+        replaced = {"discount": None} if "forgetting" in keywords else {}
+        return super()._tuned(env, replaced | keywords)
 
     def _lasting(self, lengths: list[int]) -> list[Any]:
         return [length / (length + 1) for length in lengths]

@@ -1,6 +1,5 @@
 """How long to remember, given the horizon T, the dimension d and the path length P."""
 
-import dataclasses
 import math
 from typing import Literal
 
@@ -10,7 +9,6 @@ from nsbjax.learners.published import Hints
 Rule = Literal["original", "corrected"]
 
 
-@dataclasses.dataclass(frozen=True)
 class MemoryRule(Hints):
     """Every linear `.tuned` takes this keyword beside its settings.
 

@@ -3,7 +3,6 @@
 import math
 from typing import Any, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
@@ -12,10 +11,9 @@ from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import Ball
 from nsbjax.core.environment import Environment
-from nsbjax.core.errors import require_choice
 from nsbjax.core.learner import restarted, started
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE
-from nsbjax.core.settings import Scalar, modules_in, setting
+from nsbjax.core.settings import Scalar, flag, modules_in, setting
 from nsbjax.learners.armed.base import ArmedLearner
 from nsbjax.learners.armed.covering import covering_set
 from nsbjax.learners.armed.entries import entry, with_entry
@@ -78,14 +76,13 @@ class DAL(Wrapper):
     horizon: int = setting(HORIZON, static=True)
     noise_std: Scalar = setting(NON_NEGATIVE)
     exploration: Scalar = setting(NON_NEGATIVE, default=1.0)
-    clicks: bool = eqx.field(default=False, static=True, kw_only=True)
+    clicks: bool = flag(default=False, kw_only=True)
 
     failure_hint = "DAL needs arms that keep their rows, and with clicks, rewards from 0 to 1."
     _from_problem = ("clicks",)
 
     def check(self) -> None:
         super().check()
-        require_choice("clicks", self.clicks, (True, False), "DAL")
         if self.learner.queries != 1:
             raise self._must("learner", "make one query a round")
 

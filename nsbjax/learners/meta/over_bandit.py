@@ -12,9 +12,9 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import SettingError, must
 from nsbjax.core.learner import Learner, restarted, started
-from nsbjax.core.ranges import COUNT, FRACTION, POSITIVE, as_numbers_or_traced, is_traced
+from nsbjax.core.ranges import COUNT, FRACTION, POSITIVE, as_numbers_or_traced
 from nsbjax.core.settings import Scalar, run_own_checks, setting
-from nsbjax.core.sweeps import values_of
+from nsbjax.core.sweeps import greatest
 from nsbjax.core.varying import with_alternatives
 from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import block_length, block_reward_scale
@@ -134,8 +134,7 @@ class BanditOverBandit(Wrapper):
             )
 
     def check_problem(self, actions: Any, horizon: int) -> None:
-        if not is_traced(self.block):
-            horizon = min(horizon, int(np.max(values_of(self.block))))
+        horizon = int(np.fmin(horizon, greatest(self.block)))
         if horizon > (longest := getattr(self.learner, "horizon", horizon)):
             demand = f"be at most the horizon of its {self.learner.label}, {longest}"
             advice = "For a grid, tune it with the longest block"

@@ -37,6 +37,7 @@ class Wrapper(Published):
     learner: Learner
 
     _second: ClassVar[tuple[str, ...]] = ("learner",)
+    _in_title: ClassVar[tuple[str, ...]] = ("learner",)
     _inner: ClassVar[str] = "inner"  # The field of its state that holds the learner's.
     _default_linear: ClassVar[type[Learner]] = StaticUCB
     _knows_drift: ClassVar[bool] = False
@@ -52,17 +53,11 @@ class Wrapper(Published):
         """The learner's settings that the wrapper replaces."""
         return ()
 
-    def _settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super()._settings().items() if name != "learner"}
-
     def _judged_on(self, env: Environment) -> Self:
         judged = super()._judged_on(env)
         if isinstance(self.learner, Published) and self.learner._tuning.chosen is not None:
             return judged  # It may have been tuned with or without the drift.
         return judged._with(learner=judged_on(self.learner, env))
-
-    def _retuned(self, env: Environment, keywords: dict[str, Any]) -> Self:
-        return super()._retuned(env, keywords | {"learner": self.learner})
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         self.learner.check_problem(actions, horizon)

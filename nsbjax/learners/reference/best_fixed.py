@@ -11,7 +11,7 @@ import numpy as np
 from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
-from nsbjax.core.environment import Environment, reacts
+from nsbjax.core.environment import Environment, reacts, some_actions
 from nsbjax.core.links import LinkLike, link_of
 from nsbjax.core.ranges import VECTOR, finite
 from nsbjax.core.settings import assumed_link, bookkeeping, setting
@@ -60,7 +60,7 @@ class BestFixedAction(Published):
         env = problem.env
         if reason := _why_no_hindsight(env):
             raise ValueError(f"BestFixedAction.tuned {reason}")
-        actions = jax.eval_shape(lambda: env.actions(env.init(jax.random.key(0))))
+        actions = jax.eval_shape(lambda: some_actions(env))
         action = getattr(env, "best_action", None)
         if action is not None or isinstance(actions, ConvexSet):
             action = _best_point(env) if action is None else np.asarray(action)
