@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.domains import Ball
-from nsbjax.core.errors import SettingError, require_choice
+from nsbjax.core.errors import SettingError, must, require_choice
 from nsbjax.core.ranges import POSITIVE, require
 from nsbjax.core.vectors import dot, length_along
 from nsbjax.data import arrays
@@ -137,7 +137,7 @@ def read_stream(
     """
     require_choice("task", task, get_args(Task))
     if not (names := arrays.column_names(features, categorical)):
-        raise SettingError("features must name at least one column", "features")
+        raise must("features", "name at least one column")
     with open_table(path, arrays.column_names(time, [target], names), **spelling) as table:
         order = table.in_time(time)
         if task == "classification":

@@ -4,16 +4,16 @@ import datetime
 import importlib
 import platform
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 
 from nsbjax.analysis.captions import counted
 from nsbjax.simulation.faults import SimulationError
 from nsbjax.studies.definition.design import Design, Pair
+from nsbjax.studies.definition.source import Identity
 from nsbjax.studies.display import Display
 from nsbjax.studies.errors import MOST_FAILURES, StudyError, failures_message
 from nsbjax.studies.execution.backend import Backend
@@ -33,15 +33,6 @@ _SHOWN = ("main", "ratios", "replay", "published", "exponents", "tuning")  # In 
 _WHOLE = Shard(1, 1)
 
 
-class Identity(NamedTuple):
-    """What the results say about the study that they are from."""
-
-    name: str
-    text: str
-    overrides: Mapping[str, int]
-    origin: str  # What tells it from others in the output folder.
-
-
 class Runner:
     """Chunks are read from all of `folders`. All that is written goes into the first.
 
@@ -54,14 +45,14 @@ class Runner:
         design: Design,
         backend: Backend,
         folders: Sequence[Path],
-        display: Display,
         overwrite: bool,
+        quiet: bool,
         all_here: bool = False,
     ) -> None:
         self._began, self._computed = time.perf_counter(), 0
-        self._study, self._backend, self._display = study, backend, display
+        self._study, self._backend, self._display = study, backend, Display(quiet)
         self.store = ChunkStore(folders)
-        with display.busy("Compiling"), compiling_ahead() as begin:
+        with self._display.busy("Compiling"), compiling_ahead() as begin:
 
             def on_planned(stage: list[Series]) -> None:
                 begin(self._missing(stage, _WHOLE))
@@ -69,11 +60,11 @@ class Runner:
             self.plan = StudyPlan(design, backend, on_planned if all_here else None)
             if all_here:  # This takes about as long as the last compilation.
                 importlib.import_module("nsbjax.studies.output.contents")
-        self.folder = Folder(folders[0], self.plan, study.origin, study.text, overwrite)
+        self.folder = Folder(folders[0], self.plan, study, overwrite)
         self.folder.require_usable()
         slow = [series.label for series in self.plan.first_stage if series.engine == "scan"]
         if slow and design.options.engine == "auto":
-            display.say(
+            self._display.say(
                 f"Some runs use the much slower scan engine, such as {slow[0]}. "
                 'To see why, set engine = "fused".'
             )

@@ -3,14 +3,14 @@
 import dataclasses
 import json
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
 from nsbjax.simulation.engines import Engine
-from nsbjax.studies.definition.source import BUILT_IN, Source
+from nsbjax.studies.definition.source import BUILT_IN, Identity, Source
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.chunks import Shard, remaining
 from nsbjax.studies.execution.local import Local
@@ -30,14 +30,8 @@ _CHANGED = (
 )
 
 
-def record_shard(
-    plan: StudyPlan,
-    shard: Shard,
-    folder: Path,
-    source: Source | None,
-    text: str,
-    overrides: Mapping[str, int],
-) -> None:
+def record_shard(plan: StudyPlan, shard: Shard, folder: Path, study: Identity) -> None:
+    _, text, overrides, source = study
     record = {
         "format": _FORMAT,
         "shard": shard,

@@ -1,6 +1,5 @@
 """The front door to studies."""
 
-import os
 import pprint
 import re
 from collections.abc import Sequence
@@ -8,14 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from nsbjax.studies.cycle_collection import collecting_seldom
-from nsbjax.studies.definition.source import BUILT_IN, Place, Source
+from nsbjax.studies.definition.source import Identity, Place, Source
 from nsbjax.studies.output.results import load
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from nsbjax.studies.definition.design import Design
-    from nsbjax.studies.runner import Runner
 
 _RESULTS = Path("results")
 
@@ -86,10 +84,12 @@ class Study:
                 It is raised once everything is written, so `load(out)` has the other results.
         """
         from nsbjax.studies.execution.backend import backend_for
+        from nsbjax.studies.runner import Runner
 
         folder, design = Path(out or self.default_folder), self.design()
         with backend_for(client, design.user_files) as backend:
-            self._runner(design, backend, [folder], overwrite, quiet, client is None).run_whole()
+            here = client is None
+            Runner(self._identity, design, backend, [folder], overwrite, quiet, here).run_whole()
         results = load(folder, lazy=True)
         if lazy or results.nbytes > design.options.memory_gb * 1e9:
             return results
@@ -108,12 +108,13 @@ class Study:
         """Compute part "i/n" of the study. `merge_shards` then makes the results."""
         from nsbjax.studies.execution.chunks import Shard
         from nsbjax.studies.execution.local import Local
+        from nsbjax.studies.runner import Runner
         from nsbjax.studies.shards import record_shard
 
         part, folder = Shard.parse(shard), Path(out or self.default_folder)
-        runner = self._runner(self.design(), Local(), [folder], overwrite, quiet)
+        runner = Runner(self._identity, self.design(), Local(), [folder], overwrite, quiet)
         runner.run_shard(part)
-        record_shard(runner.plan, part, folder, self.source, self.text, self.overrides)
+        record_shard(runner.plan, part, folder, self._identity)
 
     def design(self) -> "Design":
         """The study with all its modules built afresh from its files. Raises `StudyError`."""
@@ -132,30 +133,9 @@ class Study:
     def text(self) -> str:
         return self.source.text if self.source else pprint.pformat(self.keys, sort_dicts=False)
 
-    def _runner(
-        self,
-        design: "Design",
-        backend: Any,
-        folders: list[Path],
-        overwrite: bool,
-        quiet: bool,
-        all_here: bool = False,
-    ) -> "Runner":
-        from nsbjax.studies.display import Display
-        from nsbjax.studies.runner import Identity, Runner
-
-        identity = Identity(self.name, self.text, self.overrides, self._origin(folders[0]))
-        return Runner(identity, design, backend, folders, Display(quiet), overwrite, all_here)
-
-    def _origin(self, folder: Path) -> str:
-        """What tells this study from others in `folder`, even once it has been edited or moved."""
-        if not self.source:
-            return f"{self.name} (made in Python)"
-        if self.source.path.parent == BUILT_IN:
-            return f"{self.name} (built in)"
-        file = self.source.path.resolve()
-        same_drive = file.drive == folder.resolve().drive
-        return Path(os.path.relpath(file, folder.resolve()) if same_drive else file).as_posix()
+    @property
+    def _identity(self) -> Identity:
+        return Identity(self.name, self.text, self.overrides, self.source)
 
 
 @collecting_seldom()
@@ -178,6 +158,7 @@ def merge_shards(
     """
     import jax
 
+    from nsbjax.studies.runner import Runner
     from nsbjax.studies.shards import Recorded
 
     listed = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
@@ -185,6 +166,6 @@ def merge_shards(
     study = (study or Study.of(shards.source())).resized(**shards.overrides)
     with jax.enable_x64(shards.x64):
         listed = [Path(out or listed[0]), *listed]
-        runner = study._runner(study.design(), shards, listed, overwrite, quiet)
+        runner = Runner(study._identity, study.design(), shards, listed, overwrite, quiet)
         shards.require_done(runner.plan, runner.store)
         runner.run_whole()

@@ -9,8 +9,9 @@ import numpy as np
 
 from nsbjax.analysis.metrics import adaptive, paths, switches
 from nsbjax.analysis.metrics.bracket import ZERO, Bracket
-from nsbjax.analysis.metrics.fixed import ByAveraging, best_fixed
+from nsbjax.analysis.metrics.fixed import ByAveraging, BySearch
 from nsbjax.analysis.metrics.pieces import WORK, Pieces, loss_in
+from nsbjax.environments.convex.moving import Averageable
 from nsbjax.numerics.batches import map_rows
 from nsbjax.numerics.convex_sets import half_widths
 
@@ -20,7 +21,8 @@ _CELLS_AN_AXIS = {1: 1024, 2: 40, 3: 11}
 
 class ConvexComparators:
     def __init__(self, pieces: Pieces) -> None:
-        self.pieces, self.least, self.fixed = pieces, pieces.least, best_fixed(pieces)
+        self.pieces, self.least = pieces, pieces.least
+        self.fixed = (ByAveraging if isinstance(pieces.env, Averageable) else BySearch)(pieces)
 
     def worst_interval(self, excess: np.ndarray, length: int) -> Bracket:
         return adaptive.worst_interval(self.fixed, excess, length)

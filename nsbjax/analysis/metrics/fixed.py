@@ -45,10 +45,6 @@ class BestFixed(abc.ABC):
     def _work(self, span: np.ndarray) -> Any: ...
 
 
-def best_fixed(pieces: Pieces) -> BestFixed:
-    return ByAveraging(pieces) if isinstance(pieces.env, Averageable) else BySearch(pieces)
-
-
 class ByAveraging(BestFixed):
     """In closed form, from running totals."""
 

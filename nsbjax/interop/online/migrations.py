@@ -38,54 +38,40 @@ def upgraded(
     actions: Any,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """`needed` names the arrays that the learner now has."""
-    if header["version"] == 1:
-        # Asks and tells alternated, and a draw on a cover left less of a note.
+    arrays = dict(arrays)
+    if header["version"] == 1:  # Asks and tells alternated.
         rounds = int(arrays["rounds"])
-        arrays = arrays | {"asks": np.array(rounds + bool(header["waiting"]), np.int32)}
+        arrays["asks"] = np.array(rounds + bool(header["waiting"]), np.int32)
         header = header | {"newest": rounds if header["waiting"] else None, "set_aside": {}}
-        for name in set(needed) - arrays.keys():
-            part, _, field = name.rpartition(".")
-            if field == "played_weight":  # Exp3.S
-                weights, played = arrays[f"{part}.weights"], arrays[f"{part}.played"][..., None]
-                arrays[name] = np.take_along_axis(weights, played, -1)[..., 0]
-            elif field == "played" and f"{part}.log_q" in arrays:  # cExO
-                cexo = next(each for each in modules_in(learner) if isinstance(each, CExO))
-                nearest = np.linalg.norm(cexo.cover_of(actions) - arrays["x"], axis=1).argmin()
-                arrays[name] = np.full(arrays[f"{part}.log_q"].shape[:-1], nearest, np.int32)
-    if header["version"] <= 2:
-        arrays = _with_cexo_roots(_with_pbgd_weights(arrays, needed), needed)
-    if header["version"] <= 3:
-        arrays = _with_numbered_history(arrays, needed)
+    for name in set(needed) - arrays.keys() if header["version"] <= 2 else ():
+        _derive(arrays, name, learner, actions)
+    for name in arrays.keys() - set(needed) if header["version"] <= 3 else ():
+        if name.endswith(".history.arms"):
+            _number_history(arrays, name.removesuffix(".history.arms"))
     return header, arrays
 
 
-def _with_numbered_history(arrays: dict[str, np.ndarray], needed: Collection[str]) -> Any:
+def _derive(arrays: dict[str, np.ndarray], name: str, learner: Any, actions: Any) -> None:
+    """Adds the array `name`, if the file has what an earlier state kept in its place."""
+    part, _, field = name.rpartition(".")
+    if field == "played_weight":  # Exp3.S noted only which point it drew,
+        weights, played = arrays[f"{part}.weights"], arrays[f"{part}.played"][..., None]
+        arrays[name] = np.take_along_axis(weights, played, -1)[..., 0]
+    elif field == "played" and f"{part}.log_q" in arrays:  # and cExO not even that.
+        cexo = next(each for each in modules_in(learner) if isinstance(each, CExO))
+        nearest = np.linalg.norm(cexo.cover_of(actions) - arrays["x"], axis=1).argmin()
+        arrays[name] = np.full(arrays[f"{part}.log_q"].shape[:-1], nearest, np.int32)
+    elif field == "roots" and f"{part}.loss_logits" in arrays:  # Of cExO's solver.
+        arrays[name] = np.exp(arrays.pop(f"{part}.loss_logits") / 2)
+    elif field == "log_weights" and f"{part}.losses" in arrays:  # PBGD kept each expert's total.
+        losses, t = arrays.pop(f"{part}.losses"), arrays[part.removesuffix("inner") + "t"]
+        i, rate = np.arange(1, losses.shape[-1] + 1), 2 / np.sqrt(t)
+        arrays[name] = (-np.log(i * (i + 1)) - rate[..., None] * losses).astype(losses.dtype)
+
+
+def _number_history(arrays: dict[str, np.ndarray], part: str) -> None:
     """On one-hot arms, a generalised linear learner used to keep each arm as a whole row."""
-    arrays = dict(arrays)
-    for name in arrays.keys() - set(needed):
-        if (part := name.removesuffix(".history.arms")) != name:
-            del arrays[name], arrays[f"{part}.design.rows"]
-            x, rest = np.split(arrays[recent := f"{part}.history.recent.rows"], [-2], axis=-1)
-            arms = np.where(rest[..., 1:], -1, x.argmax(axis=-1, keepdims=True))
-            arrays[recent] = np.concatenate([arms.astype(rest.dtype), rest], axis=-1)
-    return arrays
-
-
-def _with_cexo_roots(arrays: dict[str, np.ndarray], needed: Collection[str]) -> Any:
-    """cExO's solver used to keep the logarithms of its weights."""
-    arrays = dict(arrays)
-    for name in set(needed) - arrays.keys():
-        if (logits := arrays.pop(name.removesuffix("roots") + "loss_logits", None)) is not None:
-            arrays[name] = np.exp(logits / 2)
-    return arrays
-
-
-def _with_pbgd_weights(arrays: dict[str, np.ndarray], needed: Collection[str]) -> Any:
-    """PBGD used to keep each expert's total loss, and find its weight from that in each round."""
-    arrays = dict(arrays)
-    for name in set(needed) - arrays.keys():
-        part = name.removesuffix(".inner.log_weights")
-        if (losses := arrays.pop(f"{part}.inner.losses", None)) is not None:
-            i, rate = np.arange(1, losses.shape[-1] + 1), 2 / np.sqrt(arrays[f"{part}.t"])
-            arrays[name] = (-np.log(i * (i + 1)) - rate[..., None] * losses).astype(losses.dtype)
-    return arrays
+    del arrays[f"{part}.history.arms"], arrays[f"{part}.design.rows"]
+    x, rest = np.split(arrays[recent := f"{part}.history.recent.rows"], [-2], axis=-1)
+    arms = np.where(rest[..., 1:], -1, x.argmax(axis=-1, keepdims=True))
+    arrays[recent] = np.concatenate([arms.astype(rest.dtype), rest], axis=-1)

@@ -2,10 +2,12 @@
 
 import bisect
 import dataclasses
+import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from nsbjax.core.errors import suggestion
 from nsbjax.studies.errors import StudyError
@@ -108,3 +110,22 @@ class Place:
             steps = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys)
             where.append("".join(steps).removeprefix("."))
         return StudyError(": ".join([*where, message]))
+
+
+class Identity(NamedTuple):
+    """What results and shards say about the study that they are from."""
+
+    name: str
+    text: str
+    overrides: Mapping[str, int]
+    source: Source | None
+
+    def origin(self, folder: Path) -> str:
+        """What tells this study from others in `folder`, even once it has been edited or moved."""
+        if not self.source:
+            return f"{self.name} (made in Python)"
+        if self.source.path.parent == BUILT_IN:
+            return f"{self.name} (built in)"
+        file = self.source.path.resolve()
+        same_drive = file.drive == folder.resolve().drive
+        return Path(os.path.relpath(file, folder.resolve()) if same_drive else file).as_posix()

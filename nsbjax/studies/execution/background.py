@@ -1,10 +1,9 @@
 """Work on other threads. LLVM, XLA and kernels release the GIL, so Python carries on meanwhile."""
 
 import contextlib
-import queue
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
 import jax
@@ -35,22 +34,14 @@ def interleaved(streams: Sequence[Iterator[_Item]], at_once: int) -> Iterator[_I
             for stream in streams:
                 yield from stream
             return
-        arrivals: queue.SimpleQueue[tuple[Iterator[_Item], Any]] = queue.SimpleQueue()
         waiting, ended = list(reversed(streams)), object()
-
-        def advance(stream: Iterator[_Item]) -> None:
-            future = pool.submit(next, stream, ended)
-            future.add_done_callback(lambda done: arrivals.put((stream, done)))
-
-        running = 0
+        running: dict[Any, Iterator[_Item]] = {}
         while waiting or running:
-            if waiting and running < at_once:
-                advance(waiting.pop())
-                running += 1
-                continue
-            stream, done = arrivals.get()
-            if (item := done.result()) is ended:
-                running -= 1
-            else:
+            while waiting and len(running) < at_once:
+                stream = waiting.pop()
+                running[pool.submit(next, stream, ended)] = stream
+            done = next(as_completed(running))
+            stream = running.pop(done)
+            if (item := done.result()) is not ended:
                 yield item
-                advance(stream)
+                waiting.append(stream)

@@ -103,13 +103,11 @@ class ChunkStore:
 
     def _is_whole(self, path: Path) -> bool:
         """A chunk that a copy has cut short, or a disk has damaged, counts as absent."""
+        damage = contextlib.suppress(zipfile.BadZipFile, EOFError, FileNotFoundError)
         if path not in self._whole:
-            try:
-                with zipfile.ZipFile(path) as archive:
-                    if archive.testzip() is None:
-                        self._whole.add(path)
-            except (zipfile.BadZipFile, EOFError, FileNotFoundError):
-                pass
+            with damage, zipfile.ZipFile(path) as archive:
+                if archive.testzip() is None:
+                    self._whole.add(path)
         return path in self._whole
 
     def _cover(self, series: Series) -> Iterator[tuple[range, Path | None, range]]:

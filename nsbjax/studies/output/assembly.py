@@ -38,10 +38,8 @@ def write_results(run: Finished, file: BinaryIO, attributes: Mapping[str, Any]) 
     labels.attrs = {"nsbjax_format": FORMAT_VERSION, **attributes}
     with with_errors_deferred(file) as guarded, h5netcdf.File(guarded, "w") as results:
         labels.dump_to_store(xr.backends.H5NetCDFStore(results))
-        _write_regret(run, results, labels["round"].values)
+        _write_curves(run, results, labels["round"].values)
         _write_sweeps(run, results)
-        if run.plan.design.measures:
-            _write_measures(run, results, labels["round"].values)
 
 
 def _replayed(run: Finished, name: str, pair: Pair) -> float:
@@ -52,22 +50,21 @@ def _running_seconds(run: Finished, pair: Pair) -> float:
     return run.store.seconds(run.reports[pair], "running") if pair in run.reports else np.nan
 
 
-def _write_regret(run: Finished, results: Any, rounds: np.ndarray) -> None:
+def _write_curves(run: Finished, results: Any, rounds: np.ndarray) -> None:
     design = run.plan.design
     regret = _variable(results, "regret", (*_PAIR, "seed", "round"), (4096, 32))
     final = _variable(results, "final_regret", (*_PAIR, "seed"), (2**16,))
-    for (i, j), pair in _with_regret(run):
+    if design.measures:
+        measures = _variable(results, "measures", ("measure", *_PAIR, "seed", "round"), (4096, 32))
+    for (i, j), pair in _indexed(run):
+        if pair not in run.reports or pair.scenario.is_logs:
+            continue
         columns = np.searchsorted(rounds, design.rounds(pair.scenario))
         for positions, (curves,) in run.store.read(run.reports[pair]):
             regret[i, j, positions, : columns[-1] + 1] = _at_columns(curves, columns)
             final[i, j, positions] = curves[:, -1]
-
-
-def _write_measures(run: Finished, results: Any, rounds: np.ndarray) -> None:
-    measures = _variable(results, "measures", ("measure", *_PAIR, "seed", "round"), (4096, 32))
-    for (i, j), pair in _with_regret(run):
-        columns = np.searchsorted(rounds, run.plan.design.rounds(pair.scenario))
-        for positions, (values,) in run.store.read(run.reports[pair], "measures"):
+        kept = run.store.read(run.reports[pair], "measures") if design.measures else ()
+        for positions, (values,) in kept:
             spread = _at_columns(np.moveaxis(values, -1, 0), columns)
             measures[:, i, j, positions, : columns[-1] + 1] = spread
 
@@ -100,11 +97,6 @@ def _indexed(run: Finished) -> Iterator[tuple[tuple[int, int], Pair]]:
     rows = {scenario: i for i, scenario in enumerate(design.scenarios)}
     for pair in design.pairs:
         yield (rows[pair.scenario], design.contenders.index(pair.contender)), pair
-
-
-def _with_regret(run: Finished) -> Iterator[tuple[tuple[int, int], Pair]]:
-    sound = ((at, pair) for at, pair in _indexed(run) if pair in run.reports)
-    return ((at, pair) for at, pair in sound if not pair.scenario.is_logs)
 
 
 def _labels(run: Finished) -> xr.Dataset:

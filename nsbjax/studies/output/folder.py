@@ -7,6 +7,7 @@ from typing import Any
 
 from nsbjax.core.files import PARTIAL, whole_file
 from nsbjax.studies.definition.design import Pair
+from nsbjax.studies.definition.source import Identity
 from nsbjax.studies.errors import StudyError
 from nsbjax.studies.execution.finished import Finished
 from nsbjax.studies.files import move_to_earlier
@@ -16,13 +17,9 @@ from nsbjax.studies.planning.plan import StudyPlan
 
 
 class Folder:
-    """`origin` tells this study from others, and `text` is its source."""
-
-    def __init__(
-        self, path: Path, plan: StudyPlan, origin: str, text: str, overwrite: bool
-    ) -> None:
+    def __init__(self, path: Path, plan: StudyPlan, study: Identity, overwrite: bool) -> None:
         self.path, self._plan = path, plan
-        self._origin, self._text, self._overwrite = origin, text, overwrite
+        self._origin, self._text, self._overwrite = study.origin(path), study.text, overwrite
 
     def require_usable(self) -> None:
         """Before any work: the folder holds nothing of anyone else's, and the disk has room."""
