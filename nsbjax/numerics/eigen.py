@@ -1,6 +1,6 @@
 """Eigenvalues of a small symmetric matrix.
 
-A kernel's `eigh` is as quick. On scan it is a call to LAPACK for each seed, several times slower.
+A kernel's `eigh` is as quick. On scan it calls LAPACK for each seed, which can double a round.
 """
 
 import itertools

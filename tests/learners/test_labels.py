@@ -29,6 +29,7 @@ LABELS = {
     "RestartUCB (epoch=[5, 9])": nsb.grid(CORRECTED, epoch=[5, 9]),
     "WindowUCB (radius_scale=0.1)": nsb.WindowUCB(9, noise_std=0.1, radius_scale=0.1),
     "WeightUCB (discount=0.99999)": nsb.WeightUCB.tuned(ENV, discount=0.99999),
+    "WeightUCB (discount=0.9)": nsb.WeightUCB.tuned(ENV, forgetting=0.1),
     "DRandLinUCB (spread=1)": nsb.DRandLinUCB(0.9, noise_std=0.1, spread=1),
     "RestartGLB (link=logistic)": nsb.RestartGLB.tuned(CLICKS, link="logistic"),
     "TEWA-SE (centred, segments=8)": nsb.TewaSE.tuned(CONVEX, centred=True, segments=8),
