@@ -1,16 +1,18 @@
 """The values that an argument may take, and the error when it takes another."""
 
 import dataclasses
+import functools
 import math
 import reprlib
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.errors import SettingError
+from nsbjax.core.errors import must
 
 MAX_COUNT = 2**31 - 1
 MAX_SEED = 2**32 - 1
@@ -84,15 +86,15 @@ def require(name: str, value: Any, allowed: Range, *, axes: int = 0, owner: str 
     Of a traced value only the shape can be checked here; the episode checks the rest.
     """
     array = as_numbers_or_traced(value)
-    demand = f"{owner and owner + ': '}{name} must be {allowed.wording}"
+    refusal = functools.partial(must, name, f"be {allowed.wording}", owner=owner)
     if array is None or array.ndim != allowed.ndim + axes:
         several = array is not None and allowed.ndim == axes == 0
         hint = " (nsbjax.grid runs several values at once)" if several else ""
-        raise SettingError(f"{demand}; got {reprlib.repr(value)}{hint}", name)
+        raise refusal(reprlib.repr(value) + hint)
     if not (array.size or allowed.may_be_empty):
-        raise SettingError(f"{demand}; got an empty one, of shape {array.shape}", name)
+        raise refusal(f"an empty one, of shape {array.shape}")
     if isinstance(array, np.ndarray) and not np.all(good := allowed.admits(array)):
-        raise SettingError(f"{demand}; got {array[~good][0]:.12g}", name)
+        raise refusal(f"{array[~good][0]:.12g}")
 
 
 def whole(name: str, value: Any, allowed: Range, owner: str = "") -> int:
@@ -113,3 +115,22 @@ def as_numbers(value: Any) -> np.ndarray | None:
 def as_numbers_or_traced(value: Any) -> Any:
     """`as_numbers`, or one JAX array if any of them is traced."""
     return jnp.asarray(value) if is_traced(value) else as_numbers(value)
+
+
+def as_array(value: Any) -> Any:
+    """An array, kept on the host and in double precision unless it is traced."""
+    return jnp.asarray(value) if is_traced(value) else np.asarray(value)
+
+
+def plain(value: Any, allowed: Range) -> Any:
+    """Give equal values one type, so that `reg=1` and `reg=1.0` share a compilation."""
+    if is_traced(value):
+        return jnp.asarray(value)
+    array = np.asarray(value).astype(np.int64 if allowed.whole else np.float64, copy=False)
+    return array if array.ndim else array.item()
+
+
+def unboxed(value: Any) -> Any:
+    """A Python number in place of a known 0-d array."""
+    is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
+    return value.item() if is_number and not value.ndim else value

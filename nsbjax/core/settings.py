@@ -1,4 +1,4 @@
-"""Modules whose fields declare their ranges, and may hold an axis of values."""
+"""Modules whose fields declare their ranges, and are checked against them."""
 
 import dataclasses
 import functools
@@ -20,8 +20,9 @@ from nsbjax.core.defaults import (
     DerivedCount,
     is_given,
 )
-from nsbjax.core.errors import SettingError, must, require_known
-from nsbjax.core.ranges import Range, as_numbers, is_traced, require, whole_numbers
+from nsbjax.core.errors import SettingError, must, require_choice, require_known
+from nsbjax.core.ranges import Range, is_traced, plain, require, unboxed, whole_numbers
+from nsbjax.core.sweeps import Sweep, at_each_point, greatest, is_known, is_sweep, least, values_of
 from nsbjax.core.tracing import in_package
 
 Scalar = Any
@@ -30,50 +31,16 @@ Scalar = Any
 _MAX_TRACED_CHECK = 4096  # A larger table is not searched for every seed; its rounds show a NaN.
 
 
-class Sweep(eqx.Module):
-    """Stands in a field's place for one axis of a grid; `values` has that axis first."""
-
-    values: Any
-    axis: int = eqx.field(static=True)
-    together: tuple[str, ...] = eqx.field(static=True, default=())  # If settings share the axis.
-
-
-ALONG_ENVIRONMENT = -2
-"""The `axis` of a learner's sweep that adds none: it has a value for each environment of a grid."""
-
-
-def is_sweep(node: Any) -> bool:
-    return isinstance(node, Sweep)
-
-
-def is_known(tree: Any) -> bool:
-    """Whether each number in `tree` is a single value that the host can see."""
-    return not is_traced(tree) and not any(map(is_sweep, jax.tree.leaves(tree, is_leaf=is_sweep)))
-
-
-def values_of(field: Any) -> Any:
-    """A field's value, or all of them if it is swept."""
-    return field.values if is_sweep(field) else field
-
-
-def as_array(value: Any) -> Any:
-    """An array, kept on the host and in double precision unless it is traced."""
-    return jnp.asarray(value) if is_traced(value) else np.asarray(value)
-
-
-def plain(value: Any, allowed: Range) -> Any:
-    """Give equal values one type, so that `reg=1` and `reg=1.0` share a compilation."""
-    if is_traced(value):
-        return jnp.asarray(value)
-    array = np.asarray(value).astype(np.int64 if allowed.whole else np.float64, copy=False)
-    return array if array.ndim else array.item()
-
-
 def setting(allowed: Range, **options: Any) -> Any:
     """A dataclass field that must lie in `allowed`. The options are `equinox.field`'s."""
     if options.get("static"):  # Equinox would warn that a NumPy number is an array.
         options["converter"] = unboxed
     return eqx.field(metadata={"allowed": allowed}, **options)
+
+
+def flag(*, default: bool, kw_only: bool) -> Any:
+    """A static field that must be True or False."""
+    return eqx.field(default=default, static=True, kw_only=kw_only, metadata={"flag": True})
 
 
 def room_for(
@@ -132,14 +99,8 @@ def keywords_of(cls: Any) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(name for name in names if name[0] != "_"))
 
 
-def unboxed(value: Any) -> Any:
-    """A Python number in place of a known 0-d array."""
-    is_number = eqx.is_array(value) and not is_traced(value) and as_numbers(value) is not None
-    return value.item() if is_number and not value.ndim else value
-
-
 @dataclass_transform(
-    field_specifiers=(setting, room_for, assumed, assumed_link, bookkeeping, eqx.field)
+    field_specifiers=(setting, flag, room_for, assumed, assumed_link, bookkeeping, eqx.field)
 )
 class Settings(eqx.Module):
     """The base of learners, environments and their parts: checked when made."""
@@ -168,6 +129,11 @@ class Settings(eqx.Module):
     def _require_part(self, field: str, kind: Any, wording: str) -> None:
         if not isinstance(part := getattr(self, field), kind):
             raise self._must(field, f"be {wording}", reprlib.repr(part))
+
+    def _require_below(self, field: str, other: str) -> None:
+        low, high = values_of(getattr(self, field)), values_of(getattr(self, other))
+        if greatest(low) >= least(high):
+            raise self._must(field, f"be below {other}", f"{low} and {high}")
 
     def _require_rounds(self, field: str, rounds: int, horizon: int) -> None:
         """Of a table with so many `rounds`."""
@@ -203,6 +169,17 @@ def validate(tree: Any) -> None:
         module.check()
 
 
+def run_own_checks(tree: Any) -> None:
+    """Repeat users' `__check_init__` methods, which expect single values, at each grid point."""
+    for module in modules_in(tree):
+        classes = [cls for cls in type(module).__mro__ if cls is not Settings]
+        checks = [vars(cls)["__check_init__"] for cls in classes if "__check_init__" in vars(cls)]
+        if checks and not is_traced(module):
+            for single in at_each_point(module):
+                for check in checks:
+                    check(jax.tree.map(unboxed, single))
+
+
 def within_ranges(tree: Any) -> jax.Array:
     """The declared ranges as a traced predicate, for values that the host never sees."""
     good = jnp.asarray(True)
@@ -225,8 +202,8 @@ def _check_ranges(module: Settings) -> None:
         _check_range(module, field)
         if field.metadata.get("must_fit"):
             name, room = field.metadata["room"][0], getattr(module, field.name)
-            if not is_traced(values := values_of(getattr(module, name))) and np.max(values) > room:
-                raise module._must(name, f"be at most the {field.name}, {room}", np.max(values))
+            if (needed := greatest(getattr(module, name))) > room:
+                raise module._must(name, f"be at most the {field.name}, {room}", needed)
 
 
 def _check_range(module: Settings, field: dataclasses.Field) -> None:
@@ -235,6 +212,8 @@ def _check_range(module: Settings, field: dataclasses.Field) -> None:
         if is_traced(value) and field.metadata.get("static"):
             raise module._must(name, "not be a traced value, since it sets a shape")
         require(name, values_of(value), allowed, axes=is_sweep(value), owner=owner)
+    elif "flag" in field.metadata:
+        require_choice(name, value, (True, False), owner)
     elif any(_holds_nan(leaf) for leaf in jax.tree.leaves(value)):
         raise must(name, "hold numbers", "NaN", owner=owner)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import FINITE, Range, is_traced
-from nsbjax.core.settings import Scalar, Settings, is_known, setting, values_of
+from nsbjax.core.settings import Scalar, Settings, setting
+from nsbjax.core.sweeps import is_known, values_of
 from nsbjax.numerics.draws import normal, uniform
 
 __all__ = ["Bernoulli", "Bounded", "Gaussian", "Noise", "Poisson", "StudentT"]
@@ -97,9 +98,7 @@ class Bernoulli(Noise):
             _require_means("Bernoulli", least, greatest, low, high, "logistic")
 
     def check(self) -> None:
-        low, high = values_of(self.low), values_of(self.high)
-        if not is_traced(self) and np.max(low) >= np.min(high):
-            raise self._must("low", "be below high", f"{low} and {high}")
+        self._require_below("low", "high")
 
     def draw(self, key: jax.Array, mean: jax.Array, std: Scalar) -> jax.Array:
         chance = (mean - self.low) / (self.high - self.low)

@@ -16,20 +16,11 @@ from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_choice
 from nsbjax.core.host import on_host
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE, require, whole_numbers
-from nsbjax.core.settings import is_known
+from nsbjax.core.sweeps import is_known
 from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import RestartUCB
 from nsbjax.learners.linear.tuning import Rule
 from nsbjax.simulation.assumptions import with_declared
-
-__all__ = [
-    "corrected_rate",
-    "epoch_regret",
-    "minimax_rate",
-    "parameter_free_rate",
-    "restart_glb",
-    "restart_ucb",
-]
 
 
 def epoch_regret(

@@ -8,7 +8,8 @@ import numpy as np
 
 from nsbjax.core.errors import require_same_dim
 from nsbjax.core.ranges import FINITE, NON_NEGATIVE, POSITIVE, VECTOR, whole_numbers
-from nsbjax.core.settings import Scalar, setting, values_of
+from nsbjax.core.settings import Scalar, setting
+from nsbjax.core.sweeps import values_of
 from nsbjax.environments.paths.base import Path
 
 
@@ -39,9 +40,6 @@ class Rotation(Path):
 
     def piece_count(self, horizon: int) -> int:
         return horizon if self.length(horizon) else 1
-
-    def changes(self, horizon: int) -> np.ndarray | None:
-        return None if self.length(horizon) else np.zeros(0, int)
 
     def outline(self, horizon: int) -> np.ndarray:
         angle = np.linspace(0, np.clip(self.speed * (horizon - 1), -2 * np.pi, 2 * np.pi), 4097)

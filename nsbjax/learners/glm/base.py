@@ -12,7 +12,8 @@ from nsbjax.core.errors import must
 from nsbjax.core.host import on_host
 from nsbjax.core.links import Link, LinkLike, link_of
 from nsbjax.core.ranges import is_traced
-from nsbjax.core.settings import Scalar, assumed_link, bookkeeping, values_of
+from nsbjax.core.settings import Scalar, assumed_link, bookkeeping
+from nsbjax.core.sweeps import values_of
 from nsbjax.core.vectors import dot
 from nsbjax.learners.glm.history import History
 from nsbjax.learners.glm.matrices import gram
@@ -39,9 +40,9 @@ class GeneralisedState(NamedTuple):
     def observations(self) -> jax.Array:
         return self.history.rounds
 
-    def dense(self) -> "GeneralisedState":
-        """The same state of one-hot arms, in the form that can take others."""
-        return self._replace(history=self.history.dense(), design=_with_rows(self.design))
+    def without_structure(self, arms: Any) -> "GeneralisedState":
+        history = self.history.dense() if is_one_hot(arms) else self.history
+        return self._replace(history=history, design=_with_rows(self.design))
 
 
 def _with_rows(design: Ridge) -> Ridge:

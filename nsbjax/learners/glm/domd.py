@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms, Ball
+from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.declared import Declared
+from nsbjax.core.domains import Ball
 from nsbjax.core.host import on_host
 from nsbjax.core.links import link_of
 from nsbjax.core.ranges import FRACTION, NON_NEGATIVE, POSITIVE, PROBABILITY
@@ -31,6 +32,10 @@ class MirrorState(NamedTuple):
     curvature: Kahan  # H − λI; on one-hot arms, its diagonal.
     observations: Kahan  # n = Σ γ^age
     rounds: jax.Array  # t − 1
+
+    def without_structure(self, arms: Any) -> "MirrorState":
+        whole = Kahan(*map(jnp.diag, self.curvature))
+        return self._replace(curvature=whole) if is_one_hot(arms) else self
 
 
 class DOMDGLB(Published):
