@@ -12,7 +12,14 @@ from nsbjax.compiler.arrays import Index, Shape, is_small
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import Value
 from nsbjax.compiler.strips import has_strips, reduce_strips
-from nsbjax.compiler.teams import Combine, Partial, can_share, in_first_lanes, reduce_together, share_out
+from nsbjax.compiler.teams import (
+    Combine,
+    Partial,
+    can_share,
+    in_first_lanes,
+    reduce_together,
+    share_out,
+)
 
 SHORT_AXIS = 4
 """An axis up to this long is written out inside the loops over the others."""
@@ -165,7 +172,9 @@ def is_long_vector(shape: Shape) -> bool:
     return len(shape) == 1 and not is_small(shape) and shape[0] <= _STRANDS * _MAX_RUNS
 
 
-def stranded_sum(builder: Builder, dtype: np.dtype, length: int, term: Callable[[Value], Value]) -> Value:
+def stranded_sum(
+    builder: Builder, dtype: np.dtype, length: int, term: Callable[[Value], Value]
+) -> Value:
     """Of a long vector, as eight sums of every eighth term. A team gives each to a lane."""
     whole, left_over = length - length % _STRANDS, length % _STRANDS
 

@@ -11,8 +11,8 @@ import dataclasses
 import numpy as np
 
 from nsbjax.compiler.addresses import Location
-from nsbjax.compiler.instructions import Function, scalar_type, vector_of
-from nsbjax.compiler.ir import BOOL, Buffer, Table
+from nsbjax.compiler.instructions import Function, literals, scalar_type, vector_of
+from nsbjax.compiler.ir import BOOL, I32, Buffer, Table
 from nsbjax.compiler.plan import Plan
 
 _BYTE = np.dtype(np.uint8)
@@ -32,13 +32,12 @@ class Layout:
 
 
 class Memory:
-    """Prints accesses. A team's last vector may reach into the padding of scratch and constants."""
+    """Prints accesses. A team's strip may reach into the padding of scratch and constants."""
 
     def __init__(self, plan: Plan, layout: Layout, function: Function, entry: list[str]) -> None:
         self._layout, self._function, self._varying = layout, function, plan.varying
         self._team = plan.program.team
         self._own_lane = 0 if self._team else "%lane"
-        self._unpadded = {*plan.program.inputs, *plan.program.outputs}
         self.constants: list[str] = []
         self._bases: dict[Table | Buffer, str] = {
             table: f"%input{i}" for i, table in enumerate(plan.program.inputs)
@@ -68,8 +67,11 @@ class Memory:
             pointer, alignment = self._layout.pointer, memory.dtype.itemsize
             return emit(lines, f"{kind} {type_}, {pointer} {address}, align {alignment}")
 
-        addresses = self._addresses(lines, memory, place, lanes, live)
-        if isinstance(addresses, str):
+        addresses = self._addresses(lines, memory, place, live)
+        if isinstance(addresses, str) and place.adjacent and live < lanes:
+            loaded = load(f"<{live} x {_stored_type(memory.dtype, 1)}>", addresses)
+            loaded = self._resized(lines, loaded, memory.dtype, live, lanes)
+        elif isinstance(addresses, str):
             loaded = load(type_, addresses)
         else:
             loaded, one = "zeroinitializer", _stored_type(memory.dtype, 1)
@@ -104,8 +106,11 @@ class Memory:
             value = emit(lines, f"select <{lanes} x i1> {mask}, {type_} {value}, {type_} {old}")
         if buffer.dtype == BOOL:
             value = emit(lines, f"zext {type_} {value} to {stored}")
-        addresses = self._addresses(lines, buffer, place, lanes, live)
+        addresses = self._addresses(lines, buffer, place, live)
         if isinstance(addresses, str):
+            if place.adjacent and live < lanes:
+                value = self._resized(lines, value, buffer.dtype, lanes, live)
+                stored = f"<{live} x {_stored_type(buffer.dtype, 1)}>"
             store(stored, value, addresses)
             return
         for lane, address in enumerate(addresses):
@@ -113,12 +118,10 @@ class Memory:
             store(_stored_type(buffer.dtype, 1), element, address)
 
     def _addresses(
-        self, lines: list[str], memory: Table | Buffer, place: Location, lanes: int, live: int
+        self, lines: list[str], memory: Table | Buffer, place: Location, live: int
     ) -> str | list[str]:
         """One for a whole vector, or one for each lane. Those beat most processors' gathers."""
-        emit, (indices, adjacent, offset) = self._function.emit, place
-        if adjacent and live < lanes and memory in self._unpadded:
-            indices = [emit(lines, f"add i64 {indices[0]}, {lane}") for lane in range(lanes)]
+        emit, (indices, _, offset) = self._function.emit, place
         if isinstance(memory, Table) and memory not in self._bases:
             self._embed(memory)
 
@@ -132,6 +135,12 @@ class Memory:
 
         found = [address(*pair) for pair in enumerate(indices[:live])]
         return found[0] if len(indices) == 1 else found
+
+    def _resized(self, lines: list[str], vector: str, dtype: np.dtype, old: int, new: int) -> str:
+        type_ = f"<{old} x {_stored_type(dtype, 1)}>"
+        taken = literals(np.minimum(np.arange(new), old).astype(I32))
+        shuffle = f"shufflevector {type_} {vector}, {type_} zeroinitializer, <{new} x i32> {taken}"
+        return self._function.emit(lines, shuffle)
 
     def _place(self, entry: list[str], buffer: Buffer, start: str) -> None:
         self._bases[buffer] = self._step(entry, start, buffer.dtype, self._own_lane)

@@ -8,6 +8,7 @@ a scalar then takes it from its lane. Each goes through the same operation, so n
 import collections
 import dataclasses
 from collections.abc import Hashable
+from typing import Any
 
 from nsbjax.compiler import analysis
 from nsbjax.compiler.ir import I64, Block, Branch, Buffer, Load, Loop, Program, Subscript, Value
@@ -25,6 +26,7 @@ class _Pack:
     kind: Hashable
     vector: Value
     scalars: Strip = dataclasses.field(default_factory=dict)
+    result: Any = None  # If a loop carries it, the vector that it ends as.
 
 
 def pack_strips(program: Program) -> None:
@@ -39,25 +41,36 @@ class _Packer:
         self._stages = analysis.stages(program, self._needed)
         self._homes: dict[Value, tuple[_Pack, int]] = {}
         self._makers: dict[Value, Loop | Branch] = {}
-        self._inputs: dict[Value, tuple[Value, ...]] = {}  # What a loop or a branch takes each from.
+        self._inputs: dict[
+            Value, tuple[Value, ...]
+        ] = {}  # What a loop or a branch takes each from.
+        self._ends: dict[Value, Value] = {}  # For a loop's result, the value that it carried.
         for statement, _ in analysis.statements(program.body):
+            if isinstance(statement, Loop):
+                self._ends |= zip(statement.results, statement.carried, strict=True)
             if isinstance(statement, Loop | Branch):
                 made, sources = _crossing(statement)
                 self._makers |= dict.fromkeys(made, statement)
                 self._inputs |= zip(made, zip(*sources, strict=True), strict=True)
         self._values = [node for node in self._needed if isinstance(node, Value)]
-        self._places = {(v.data, v.block, v.args[0].position) for v in self._values if v.op in _READS}
+        self._places = {
+            (v.data, v.block, v.args[0].position) for v in self._values if v.op in _READS
+        }
 
     def run(self) -> None:
         wanted = [value for value in self._values if value.op == "strip"]
-        for value in wanted:
-            self._find_packs(dict(enumerate(value.args[1:])))
+        wanted.sort(key=lambda value: value.block.depth)  # Those within branches are seldom made.
         for carried in self._builder.carried_strips:
             strip = {k: v for k, v in enumerate(carried) if v in self._needed}
             if self._alike({k: self._inputs[v][1] for k, v in strip.items()}, FEWEST):
                 self._find_packs(strip)
+        for value in wanted:
+            self._find_packs(dict(enumerate(value.args[1:])))
 
         packs = list(dict.fromkeys(pack for pack, _ in self._homes.values()))
+        for pack in packs:
+            if isinstance(pack.kind, Loop):
+                self._pack_results(pack.kind, pack)
         for value in wanted:
             whole = self._assembled(dict(enumerate(value.args[1:])))
             value.op, value.args = "rounded", (whole,)
@@ -72,7 +85,8 @@ class _Packer:
     def _find_packs(self, first: Strip) -> None:
         pending = [first]
         while pending:
-            for kind, group in self._alike(pending.pop(), 1).items():
+            strip = {lane: self._ends.get(v, v) for lane, v in pending.pop().items()}
+            for kind, group in self._alike(strip, 1).items():
                 if pack := self._joined(kind, group):
                     pending += self._operands(pack)
 
@@ -108,7 +122,9 @@ class _Packer:
         """The pack that gains those of `group` that have none yet."""
         new = {lane: scalar for lane, scalar in group.items() if scalar not in self._homes}
         homes = (self._homes[scalar] for lane, scalar in group.items() if lane not in new)
-        fitting = (p for p, k in homes if group.get(k) is p.scalars[k] and not new.keys() & p.scalars)
+        fitting = (
+            p for p, k in homes if group.get(k) is p.scalars[k] and not new.keys() & p.scalars
+        )
         pack = next(fitting, None)
         if not new or (pack is None and len(new) < FEWEST):
             return None
@@ -152,7 +168,8 @@ class _Packer:
         vector, (lane, one) = pack.vector, next(iter(pack.scalars.items()))
         operands = tuple(map(self._assembled, self._operands(pack)))
         if isinstance(maker := pack.kind, Loop):
-            self._carry(maker, pack, *operands)
+            rows = [maker.carried, maker.initial, maker.following, maker.results]
+            _replace_columns(rows, pack, vector, *operands, pack.result)
         elif isinstance(maker, Branch):
             _replace_columns([maker.results, *(v for _, v in maker.arms)], pack, vector, *operands)
         elif vector.op in _READS:
@@ -169,13 +186,11 @@ class _Packer:
         else:
             vector.args = operands
 
-    def _carry(self, loop: Loop, pack: _Pack, initial: Value, following: Value) -> None:
+    def _pack_results(self, loop: Loop, pack: _Pack) -> None:
         results = dict(zip(loop.carried, loop.results, strict=True))
-        after = self._in_lanes(loop.results[0].block, "parameter", (), pack.vector)
-        columns = [loop.carried, loop.initial, loop.following, loop.results]
-        _replace_columns(columns, pack, pack.vector, initial, following, after)
+        pack.result = self._in_lanes(loop.results[0].block, "parameter", (), pack.vector)
         for lane, scalar in pack.scalars.items():
-            self._take_from(results[scalar], after, lane)
+            self._take_from(results[scalar], pack.result, lane)
 
     def _take_from(self, scalar: Value, vector: Value, lane: int) -> None:
         scalar.op, scalar.args = "from_lane", (vector, self._builder.index(lane))

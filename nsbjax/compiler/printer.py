@@ -200,6 +200,8 @@ class _Printer:
                     self._store(block, step, mask)
                 case Loop():
                     self._loop(block, step, mask)
+                case Branch() if self._layout.lanes > 1 and step.arms[0][0].live != block.live:
+                    self._in_first_lanes(block, step, mask)
                 case Branch() if step.condition in self._varying:
                     self._masked_branch(block, step, mask)
                 case Branch():
@@ -348,6 +350,22 @@ class _Printer:
         ends = [self._labels[arm] for arm, _ in branch.arms]
         self._define(branch, self._join(block, done, branch, {ends[0]: if_true, ends[1]: if_false}))
 
+    def _in_first_lanes(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
+        """All the lanes of a vector run it, but only those touch memory."""
+        (arm, values), (_, others) = branch.arms
+        self._lines[arm], self._labels[arm] = self._lines[block], self._labels[block]
+        self._statements(arm, mask)
+        self._labels[block] = self._labels[arm]
+        taking_part = literals(np.arange(self._layout.lanes) < arm.live)
+        self._blend(
+            block, branch, taking_part, *(self._live(v, branch.results) for v in (values, others))
+        )
+
+    def _blend(self, block: Block, branch: Branch, condition: str, *taken: list[str]) -> None:
+        results = [result for result in branch.results if result in self._needed]
+        choices = zip(results, *taken, strict=True)
+        self._define(branch, [self._choose(self._lines[block], condition, *c) for c in choices])
+
     def _masked_branch(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
         lines, lanes = self._lines[block], self._layout.lanes
         condition = self._operand(branch.condition, lanes)
@@ -373,6 +391,4 @@ class _Printer:
             skipped = ["zeroinitializer"] * len(computed)
             ways = {self._labels[arm]: computed, self._labels[block]: skipped}
             taken.append(self._join(block, done, branch, ways))
-        results = [result for result in branch.results if result in self._needed]
-        choices = zip(results, *taken, strict=True)
-        self._define(branch, [self._choose(lines, condition, *choice) for choice in choices])
+        self._blend(block, branch, condition, *taken)

@@ -25,7 +25,10 @@ def within_warp(function: Function, lines: list[str], value: Value, source: str,
     if value.op == "from_lane":
         other = emit(f"xor i64 %lane, {other}")
     distance, type_ = emit(f"trunc i64 {other} to i32"), scalar_type(value.dtype)
-    is_narrow, count = value.dtype == BOOL or value.dtype.itemsize < 4, value.dtype.itemsize // 8 + 1
+    is_narrow, count = (
+        value.dtype == BOOL or value.dtype.itemsize < 4,
+        value.dtype.itemsize // 8 + 1,
+    )
     wide, words_type = "i32" if is_narrow else type_, f"<{count} x i32>"
     if is_narrow:
         source = emit(f"zext {type_} {source} to i32")

@@ -127,6 +127,10 @@ class Arms(ActionSet):
         """Σ|xᵢθᵢ|, to which the rounding of that score is in proportion."""
         return dot(abs(x), abs(theta))
 
+    def has_chosen(self, x: jax.Array) -> bool:
+        """Whether `argmax` chose `x` in this round."""
+        return chosen_rows.look_up(x, self._table) is not None
+
     def row_of(self, x: jax.Array) -> jax.Array:
         """The number of the arm `x`. It costs nothing if `argmax` chose `x` in this round."""
         chosen = chosen_rows.look_up(x, self._table)

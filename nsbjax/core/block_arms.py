@@ -88,10 +88,6 @@ class BlockArms(Arms):
         """The context, which for one-hot arms is [1]."""
         return jnp.ones(1) if self.context is None else jnp.asarray(self.context, float)
 
-    def has_chosen(self, x: jax.Array) -> bool:
-        """Whether `argmax` chose `x` in this round."""
-        return chosen_rows.look_up(x, self._table) is not None
-
     def parts_of(self, x: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The arm and the context of `x`, from any round. NaN if `x` is not within one block."""
         if (chosen := chosen_rows.look_up(x, self._table)) is not None:

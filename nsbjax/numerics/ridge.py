@@ -130,9 +130,10 @@ class RecursiveRidge(NamedTuple):
     def ridge(self) -> Ridge:
         return Ridge(self.pivots.total, self.rows.total)
 
-    def add(self, x: jax.Array, reward: jax.Array) -> "RidgeStep":
-        """V ← V + xxᵀ and b ← b + rx."""
-        pivots, rows, *effects = rotate_in(*self, jnp.asarray(x, float), jnp.asarray(reward, float))
+    def add(self, x: jax.Array, reward: jax.Array, *, rare: bool = False) -> "RidgeStep":
+        """V ← V + xxᵀ and b ← b + rx. A `rare` one is slower, and quicker to compile."""
+        x, reward = jnp.asarray(x, float), jnp.asarray(reward, float)
+        pivots, rows, *effects = rotate_in(*self, x, reward, rare)
         return RidgeStep(RecursiveRidge(pivots, rows), *effects)
 
 
@@ -142,4 +143,3 @@ class RidgeStep(NamedTuple):
     fit: RecursiveRidge
     error: jax.Array  # r − xᵀθ̂, from before it.
     weight: jax.Array  # 1/(1 + xᵀV⁻¹x), likewise.
-    pull: jax.Array  # U·V⁻¹x, from after it.

@@ -19,17 +19,18 @@ class Rotated(NamedTuple):
     rows: Kahan
     error: jax.Array
     weight: jax.Array
-    pull: jax.Array
 
 
-def rotate_in(pivots: Kahan, rows: Kahan, x: jax.Array, reward: jax.Array) -> Rotated:
-    if len(x) < _BAND:
-        return _by_rows(pivots, rows, x, reward, jnp.ones(()))[0]
+def rotate_in(pivots: Kahan, rows: Kahan, x: jax.Array, reward: jax.Array, rare: bool) -> Rotated:
+    if len(x) < _BAND or rare:
+        return _by_rows(pivots, rows, x, reward, jnp.ones(()), unroll=not rare)[0]
     return _by_bands(pivots, rows, x, reward)
 
 
-def _by_rows(pivots: Kahan, rows: Kahan, x: Any, reward: Any, weight: Any) -> tuple[Rotated, Any]:
-    """Also U⁻ᵀx: the entry that each row took from what the earlier ones had left of x."""
+def _by_rows(
+    pivots: Kahan, rows: Kahan, x: Any, reward: Any, weight: Any, unroll: bool = True
+) -> tuple[Rotated, Any]:
+    """Also the entry that each row took from what earlier ones had left of x, and its pull."""
     dim = len(x)
 
     def rotate(carry: Any, step: Any) -> tuple[Any, Any]:
@@ -39,12 +40,12 @@ def _by_rows(pivots: Kahan, rows: Kahan, x: Any, reward: Any, weight: Any) -> tu
         share = weight / grown.total
         left, rotated = _rotated(left, row, entry, pull := share * entry)
         row = select(jnp.arange(dim + 1) > i, rotated, row)
-        return (left, share * pivot.total), (grown, row, pull, entry)
+        return (left, share * pivot.total), (grown, row, (entry, pull))
 
-    (left, weight), (pivots, rows, pulls, entries) = jax.lax.scan(
-        rotate, (jnp.append(x, reward), weight), (jnp.arange(dim), pivots, rows), unroll=True
+    (left, weight), (pivots, rows, taken) = jax.lax.scan(
+        rotate, (jnp.append(x, reward), weight), (jnp.arange(dim), pivots, rows), unroll=unroll
     )
-    return Rotated(pivots, rows, left[dim], weight, pulls), entries
+    return Rotated(pivots, rows, left[dim], weight), taken
 
 
 def _rotated(left: jax.Array, row: Kahan, entry: jax.Array, pull: jax.Array) -> tuple[Any, Kahan]:
@@ -62,7 +63,7 @@ def _by_bands(pivots: Kahan, rows: Kahan, x: jax.Array, reward: jax.Array) -> Ro
         size = len(pivots.total)
         tiles = _tile(rows, (start, start), size, size), _tile(rows, (start, dim), size, 1)
         corner = jax.tree.map(lambda *parts: jnp.hstack(parts), *tiles)
-        step, entries = _by_rows(pivots, corner, _tile(x, (0, start), 1, size)[0], error, weight)
+        step, taken = _by_rows(pivots, corner, _tile(x, (0, start), 1, size)[0], error, weight)
         rows = _with_tile(rows, _tile(step.rows, (0, 0), size, size), (start, start))
         rows = _with_tile(rows, _tile(step.rows, (0, size), size, 1), (start, dim))
 
@@ -75,7 +76,7 @@ def _by_bands(pivots: Kahan, rows: Kahan, x: jax.Array, reward: jax.Array) -> Ro
                 left, tile = jax.lax.scan(
                     lambda left, row: _rotated(left, *row),
                     left[0],
-                    (tile, entries, step.pull),
+                    (tile, *taken),
                     unroll=True,
                 )
                 rows = _with_tile(rows, tile, (start, column))  # First, so that few values wait.
@@ -85,16 +86,15 @@ def _by_bands(pivots: Kahan, rows: Kahan, x: jax.Array, reward: jax.Array) -> Ro
             return jax.lax.cond(column > start, rotated, lambda *now: now, *now), None
 
         (x, rows), _ = jax.lax.scan(strip, (x, rows), starts)
-        return (x, step.error, step.weight, rows), (step.pivots, step.pull)
+        return (x, step.error, step.weight, rows), step.pivots
 
     padding = jnp.zeros(max(_LEAST_IN_MEMORY - dim, 0) if len(starts) > 1 else 0)
     now = jnp.append(x, padding)[None], reward, jnp.ones(()), rows
     first = Kahan(*(part[:odd] for part in pivots))
-    now, done = band(now, (0, first)) if odd else (now, (first, x[:0]))
+    now, done = band(now, (0, first)) if odd else (now, first)
     others = Kahan(*(part[odd:].reshape(-1, _BAND) for part in pivots))
     (_, error, weight, rows), more = jax.lax.scan(band, now, (starts, others))
-    pivots, pulls = jax.tree.map(jnp.append, done, more)
-    return Rotated(pivots, rows, error, weight, pulls)
+    return Rotated(jax.tree.map(jnp.append, done, more), rows, error, weight)
 
 
 def _tile(arrays: Any, corner: tuple[Any, Any], *shape: int) -> Any:

@@ -1,5 +1,6 @@
 """Comparing two states, and choosing between them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -54,3 +55,23 @@ def change_if(condition: jax.Array, change: Callable[[Tree], Tree], tree: Tree) 
     for i, leaf in zip(touched, chosen, strict=True):
         leaves[i] = leaf
     return jax.tree.unflatten(structure, leaves)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=[1])
+def rarely(condition: jax.Array, change: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """As `change_if`, but skipped under `vmap` too. `change(tree, *others)` closes over nothing."""
+
+    def step(now: Any) -> Any:  # Under `vmap`, a `cond` is skipped only within such a loop.
+        return jnp.bool(False), change_if(now[0], lambda old: change(old, *others), now[1])
+
+    return jax.lax.while_loop(lambda now: now[0], step, (condition, tree))[1]
+
+
+@rarely.defjvp
+def _rarely_jvp(change: Callable[..., Any], given: Any, steps: Any) -> Any:
+    """That loop has no reverse derivative."""
+
+    def plainly(condition: jax.Array, tree: Any, *others: Any) -> Any:
+        return change_if(condition, lambda old: change(old, *others), tree)
+
+    return rarely(given[0], change, *given[1:]), jax.jvp(plainly, given, steps)[1]

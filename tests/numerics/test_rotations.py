@@ -11,7 +11,7 @@ from tests.compiler.harness import assert_same, fused, in_team, normals, referen
 def fitted(xs, rewards):
     def step(fit, observed):
         after = fit.add(*observed)
-        return after.fit, (after.error, after.weight, after.fit.ridge.unwhiten(after.pull))
+        return after.fit, (after.error, after.weight)
 
     fit, effects = jax.lax.scan(step, RecursiveRidge.prior(xs.shape[1], 2.0), (xs, rewards))
     return fit.ridge.estimate(), *(effect[-1] for effect in effects)
@@ -27,7 +27,6 @@ def test_a_step_and_its_effects(dim):
         np.linalg.solve(after, x.T @ r),
         r[-1] - x[-1] @ np.linalg.solve(before, x[:-1].T @ r[:-1]),
         1 / (1 + x[-1] @ np.linalg.solve(before, x[-1])),
-        np.linalg.solve(after, x[-1]),
     )
     expected, got = tuple(np.float32([each]) for each in expected), fused(fitted, xs, rewards)
     assert_same(got, expected)

@@ -48,7 +48,19 @@ def upgraded(
     for name in arrays.keys() - set(needed) if header["version"] <= 3 else ():
         if name.endswith(".history.arms"):
             _number_history(arrays, name.removesuffix(".history.arms"))
+    for name in set(needed) - arrays.keys() if header["version"] <= 4 else ():
+        if name.endswith(".pending.explained"):
+            _leave_nothing_pending(arrays, name.removesuffix(".pending.explained"))
     return header, arrays
+
+
+def _leave_nothing_pending(arrays: dict[str, np.ndarray], part: str) -> None:
+    """On fixed arms, the factor used to take in each observation. The next refreshes the rest."""
+    pivots, means = arrays[f"{part}.factor.pivots.total"], arrays[f"{part}.means"]
+    arrays[f"{part}.pending.shift"] = np.zeros_like(pivots)
+    for name, across in ("pending.explained", pivots), ("columns", means):
+        arrays[f"{part}.{name}"] = np.zeros((*pivots.shape, across.shape[-1]), pivots.dtype)
+    arrays[f"{part}.period"] = np.ones_like(arrays[f"{part}.period"])
 
 
 def _derive(arrays: dict[str, np.ndarray], name: str, learner: Any, actions: Any) -> None:

@@ -15,101 +15,13 @@ import jax.numpy as jnp
 
 from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.block_arms import BlockArms, as_blocks
-from nsbjax.core.vectors import squared_norm
+from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Blocks, Tabulated
+from nsbjax.learners.linear.fixed_arms import FixedArmFit
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.ridge import RecursiveRidge, Ridge
+from nsbjax.numerics.ridge import RecursiveRidge
 
 _LEAST_TABULATED_DIM = 4  # Below it, a forecast from the factor is as cheap as an update.
-_LEAST_SHRINKAGE = 256
-
-
-class DenseFit(RecursiveRidge):
-    @property
-    def estimator(self) -> Ridge:
-        return self.ridge
-
-    def observe(self, actions: Any, x: jax.Array, reward: jax.Array) -> "DenseFit":
-        return DenseFit(*self.add(x, reward).fit)
-
-    def cleared(self, actions: Any, reg: jax.Array) -> "DenseFit":
-        return DenseFit(*RecursiveRidge.prior(actions.dim, reg))
-
-
-class FixedArmFit(NamedTuple):
-    """Each arm's mean and squared width follow the rank-one update.
-
-    A squared width loses as many digits as it shrinks by, so both are found afresh from the factor
-    before any can have shrunk by more than a few hundred times.
-    """
-
-    factor: RecursiveRidge
-    means: jax.Array
-    squared_widths: jax.Array
-    observations: jax.Array
-    period: jax.Array  # A power of 2, so that the refreshes of different seeds coincide.
-
-    @classmethod
-    def prior(cls, arms: Arms, reg: jax.Array) -> "FixedArmFit":
-        squares = squared_norm(jnp.asarray(arms.features, float)) / reg
-        factor, period = RecursiveRidge.prior(arms.dim, reg), _period(squares, arms.dim)
-        return cls(factor, jnp.zeros(arms.count), squares, jnp.int32(0), period)
-
-    @property
-    def estimator(self) -> Tabulated:
-        return Tabulated(self.factor.ridge, self.means, jnp.sqrt(abs(self.squared_widths)))
-
-    def observe(self, arms: Any, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
-        factor, error, weight, pull = self.factor.add(x, reward)
-        if not self._is_for(arms):
-            return self._untabulated(factor)
-        moves = arms.scores(factor.ridge.unwhiten(pull))
-        means = self.means + moves * error
-        squares = self.squared_widths - moves * (1 / weight) * moves
-        count = self.observations + 1
-        # Only an x that is far larger than the arms has so small a weight.
-        due = (count & (self.period - 1) == 0) | (weight < 0.5 / _shrinkage(arms.dim))
-
-        # Only an argmax reads these. Under `vmap`, a `cond` is skipped only within such a loop.
-        ridge, features, start = jax.lax.stop_gradient(
-            (factor.ridge, jnp.asarray(arms.features, float), (due, means, squares, self.period))
-        )
-
-        def refreshed() -> Any:
-            means, squares = ridge.predict(features)
-            return jnp.bool(False), means, squares, _period(squares, arms.dim)
-
-        _, means, squares, period = jax.lax.while_loop(
-            lambda now: now[0], lambda now: jax.lax.cond(now[0], refreshed, lambda: now), start
-        )
-        return FixedArmFit(factor, means, squares, count, period)
-
-    def cleared(self, arms: Any, reg: jax.Array) -> "FixedArmFit":
-        if self._is_for(arms):
-            return self.prior(arms, reg)
-        return self._untabulated(RecursiveRidge.prior(arms.dim, reg))
-
-    def dense(self) -> DenseFit:
-        return DenseFit(*self.factor)
-
-    def _is_for(self, actions: Any) -> bool:
-        return isinstance(actions, Arms) and self.estimator.describes(actions)
-
-    def _untabulated(self, factor: RecursiveRidge) -> "FixedArmFit":
-        """Before other arms, only the factor can be kept up."""
-        unknown = jnp.full_like(self.means, jnp.nan)
-        return FixedArmFit(factor, unknown, unknown, self.observations, jnp.int32(1))
-
-
-def _shrinkage(dim: int) -> int:
-    """It grows with d, so that the refreshes add only O(K·d) to a round."""
-    return max(_LEAST_SHRINKAGE, 1 << (8 * dim - 1).bit_length())
-
-
-def _period(squared_widths: jax.Array, dim: int) -> jax.Array:
-    """Over n plays of the arms, no squared width shrinks by more than 1 + n times the largest."""
-    rounds = jnp.maximum(_shrinkage(dim) / jnp.maximum(0.99 * squared_widths.max(), 1), 1)
-    return jnp.int32(1) << (31 - jax.lax.clz(jnp.maximum(rounds.astype(jnp.int32), 1)))
 
 
 class OneHotFit(NamedTuple):
