@@ -17,6 +17,7 @@ import numpy as np
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import U64, Block, Buffer, Table, Value
+from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.strips import has_strips, store_all
 from nsbjax.compiler.teams import turned_copy
 
@@ -43,7 +44,7 @@ def is_small(shape: Sequence[int]) -> bool:
 
 def element_type(dtype: Any) -> np.dtype:
     """The IR's dtype for a JAX one. A random key's two words make one uint64."""
-    if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
+    if is_key_type(dtype):
         if dtype != jax.random.key_dtype("threefry2x32"):
             raise UnsupportedError(f"only threefry keys are implemented, not {dtype}")
         return U64

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.compiler.cuda import CudaKernel
+from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.lowering import Role
 from nsbjax.compiler.plan import Mapping
 from nsbjax.compiler.threads import CpuKernel, DeferredCpuKernel
@@ -36,17 +37,13 @@ def count_of(tree: Any) -> int:
     return len(jax.tree.leaves(tree)[0])
 
 
-def _is_key(array: Any) -> bool:
-    return jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-
-
 def _to_words(array: Any) -> jax.Array:
     array = jnp.asarray(array)
-    return jax.random.key_data(array) if _is_key(array) else array
+    return jax.random.key_data(array) if is_key_type(array.dtype) else array
 
 
 def _from_words(words: jax.Array, like: Any) -> jax.Array:
-    return jax.random.wrap_key_data(words, dtype=like.dtype) if _is_key(like) else words
+    return jax.random.wrap_key_data(words, dtype=like.dtype) if is_key_type(like.dtype) else words
 
 
 def run(

@@ -37,6 +37,11 @@ def all_indices(builder: Builder, shape: Shape) -> Iterator[Index]:
     return itertools.product(*([builder.index(i) for i in range(length)] for length in shape))
 
 
+def _as_in_loop(builder: Builder, i: int) -> Value:
+    """An index that is no constant. Folding would round its element unlike a team's loop does."""
+    return builder.index(0).apply("rounded") + i
+
+
 def _long_axes(shape: Shape) -> list[int]:
     """Those that are loops. The others are written out inside them."""
     axes, written_out = [], 1
@@ -98,7 +103,7 @@ def for_each(
         looped = length - length % stride
         builder.each(0, looped, stride, step)
         if looped < length:
-            visit([(*outer, builder.index(i)) for i in range(looped, length)])
+            visit([(*outer, _as_in_loop(builder, i)) for i in range(looped, length)])
 
     builder.begin_sweep()
     nest(())
@@ -123,7 +128,7 @@ def fold(
     if is_small(shape):
         items = [element(index) for index in all_indices(builder, shape)]
         if merge and len(items) >= _FEWEST_REDUCED and has_strips(builder, len(items)):
-            return _fold_strips(builder, items, combine, merge)
+            return _fold_strips(builder, items, shape[-1], combine, merge)
         return tree_reduce(combine, items)
     length, rest = shape[0], shape[1:]
     if merge and can_share(builder, max(shape)) and max(shape) >= builder.team:
@@ -138,14 +143,14 @@ def fold(
         return fold(builder, (count, *rest), lambda i: element((start + i[0], *i[1:])), combine)
 
     head = length % run or run
-    first = piece(builder.index(0), head)
+    first = piece(_as_in_loop(builder, 0), head)
     return builder.counted(head, length, run, lambda i, sum_: combine(sum_, piece(i, run)), first)
 
 
 def _fold_strips(
-    builder: Builder, items: Sequence[Partial], combine: Combine, merge: Combine
+    builder: Builder, items: Sequence[Partial], width: int, combine: Combine, merge: Combine
 ) -> Partial:
-    found = reduce_strips(builder, items, merge)
+    found = reduce_strips(builder, items, width, merge)
     if found[0].dtype.kind != "f":
         return found
     # Which of two zeros wins depends on the order.
@@ -164,7 +169,7 @@ def _fold_together(
 
     if shape[0] >= builder.team > max(shape[1:], default=0):
         return reduce_together(builder, shape[0], row, combine, merge)
-    first = row(builder.index(0))
+    first = row(_as_in_loop(builder, 0))
     return builder.counted(1, shape[0], 1, lambda i, total: combine(total, row(i)), first)
 
 
@@ -182,7 +187,8 @@ def stranded_sum(
         def step(start: Value, sums: list[Value]) -> list[Value]:
             return [total + term(start + k) for k, total in zip(offsets, sums, strict=True)]
 
-        return builder.counted(_STRANDS, whole, _STRANDS, step, list(map(term, offsets)))
+        firsts = [term(_as_in_loop(builder, 0) + k) for k in offsets]
+        return builder.counted(_STRANDS, whole, _STRANDS, step, firsts)
 
     if can_share(builder, length) and builder.team >= _STRANDS:
         nothing = [builder.constant(0, dtype)]
@@ -194,7 +200,7 @@ def stranded_sum(
         return total.from_lane(0)
     sums = strands(list(map(builder.index, range(_STRANDS))))
     for k in range(left_over):
-        sums[k] += term(builder.index(whole + k))
+        sums[k] += term(_as_in_loop(builder, whole + k))
     for distance in 4, 2, 1:
         sums = list(map(operator.add, sums[:distance], sums[distance:]))
     return sums[0]

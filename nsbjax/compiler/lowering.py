@@ -12,9 +12,9 @@ from nsbjax.compiler.arrays import Array, StaleReadError, Stored, element_type
 from nsbjax.compiler.blame import equations, refusal
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import CannotFuseError, UnsupportedError
+from nsbjax.compiler.forms import Lessons, Planner
 from nsbjax.compiler.ir import I64, Buffer, Program, Table
 from nsbjax.compiler.jaxprs import opened
-from nsbjax.compiler.planner import Lessons, Planner
 from nsbjax.compiler.rules import RULES
 from nsbjax.compiler.rules.context import Context
 

@@ -5,10 +5,10 @@ import math
 from nsbjax.compiler.analysis import statements
 from nsbjax.compiler.arrays import Array, Index, Stored, Unrolled, cost_of, flat_index
 from nsbjax.compiler.builder import Builder
+from nsbjax.compiler.forms import Planner
 from nsbjax.compiler.ir import I64, Load
 from nsbjax.compiler.loops import for_each, indices_within, long_shape
 from nsbjax.compiler.partial_arrays import StoredDraft
-from nsbjax.compiler.planner import Planner
 
 Writes = dict[StoredDraft, Array]
 

@@ -72,7 +72,7 @@ class _Packer:
             if isinstance(pack.kind, Loop):
                 self._pack_results(pack.kind, pack)
         for value in wanted:
-            whole = self._assembled(dict(enumerate(value.args[1:])))
+            whole = self._assembled(dict(enumerate(value.args[1:])), value.block)
             value.op, value.args = "rounded", (whole,)
         for pack in packs:
             self._complete(pack)
@@ -144,47 +144,55 @@ class _Packer:
 
     # Rewriting the program
 
-    def _assembled(self, strip: Strip) -> Value:
+    def _assembled(self, strip: Strip, user: Block) -> Value:
         """From the packs that have its scalars in the right lanes, and from the other scalars."""
-        team, sources = self._program.team, collections.defaultdict(list)
+        lanes, sources = range(self._program.team), collections.defaultdict(list)
         numbers = {lane: scalar.data for lane, scalar in strip.items() if scalar.is_constant}
+        differ = len({strip[lane] for lane in numbers}) > 1
         for lane, scalar in strip.items():
             pack, place = self._homes.get(scalar, (None, None))
             if pack and place == lane:
                 scalar = pack.vector
             elif scalar.op == "from_lane" and scalar.args[1].data == lane:
                 scalar = scalar.args[0]
-            elif scalar.is_constant and len({strip[k] for k in numbers}) > 1:
-                each = [numbers.get(k, 0) for k in range(team)]
+            elif scalar.is_constant and differ:
+                each = [numbers.get(k, 0) for k in lanes]
                 scalar = lane_constants(self._builder, each, scalar.dtype)
             sources[scalar].append(lane)
         whole, *others = sorted(sources, key=lambda source: source.block.depth)
         for source in others:
-            mask = lane_constants(self._builder, [k in sources[source] for k in range(team)])
-            whole = self._in_lanes(source.block, "select", (mask, source, whole), source)
+            mask = lane_constants(self._builder, [k in sources[source] for k in lanes])
+            # Out of loops, but not out of a branch.
+            block = max(source.block, user.floor or source.block, key=lambda block: block.depth)
+            whole = self._in_lanes(block, "select", (mask, source, whole), source)
         return whole
 
     def _complete(self, pack: _Pack) -> None:
-        vector, (lane, one) = pack.vector, next(iter(pack.scalars.items()))
-        operands = tuple(map(self._assembled, self._operands(pack)))
-        if isinstance(maker := pack.kind, Loop):
+        vector, maker = pack.vector, pack.kind
+        if vector.op in _READS:
+            self._read_at_once(pack)
+        elif isinstance(maker, Loop):
+            sources = map(self._assembled, self._operands(pack), [pack.result.block, maker.body])
             rows = [maker.carried, maker.initial, maker.following, maker.results]
-            _replace_columns(rows, pack, vector, *operands, pack.result)
+            _replace_columns(rows, pack, vector, *sources, pack.result)
         elif isinstance(maker, Branch):
-            _replace_columns([maker.results, *(v for _, v in maker.arms)], pack, vector, *operands)
-        elif vector.op in _READS:
-            base, offset = one.args[0].position.moved(-lane)
-            index = self._program.lane
-            for term in (base, self._builder.index(offset)):
-                if term is not None:
-                    index = self._in_lanes(one.block, "add", (index, term), index)
-            vector.args = index, *one.args[1:]
-            if isinstance(one.data, Buffer):
-                steps = one.block.statements
-                place = next(i for i, s in enumerate(steps) if getattr(s, "result", None) is one)
-                steps.insert(place, Load(one.data, vector))
+            arms, rows = map(list, zip(*maker.arms, strict=True))
+            sources = map(self._assembled, self._operands(pack), arms)
+            _replace_columns([maker.results, *rows], pack, vector, *sources)
         else:
-            vector.args = operands
+            vector.args = tuple(self._assembled(s, vector.block) for s in self._operands(pack))
+
+    def _read_at_once(self, pack: _Pack) -> None:
+        lane, one = next(iter(pack.scalars.items()))
+        index, (base, offset) = self._program.lane, one.args[0].position.moved(-lane)
+        for term in (base, self._builder.index(offset)):
+            if term is not None:
+                index = self._in_lanes(one.block, "add", (index, term), index)
+        pack.vector.args = index, *one.args[1:]
+        if isinstance(one.data, Buffer):
+            steps = one.block.statements
+            place = next(i for i, s in enumerate(steps) if getattr(s, "result", None) is one)
+            steps.insert(place, Load(one.data, pack.vector))
 
     def _pack_results(self, loop: Loop, pack: _Pack) -> None:
         results = dict(zip(loop.carried, loop.results, strict=True))

@@ -147,9 +147,9 @@ class _Printer:
 
     def _compute(self, lines: list[str], value: Value) -> str:
         lanes = self._lanes(value)
-        if value.op == "lookup" and value.args[0] is self._program.lane and lanes > 1:
-            if value.data.contents is not None:
-                return literals(np.resize(value.data.contents, lanes))
+        is_constant_table = value.op == "lookup" and value.data.contents is not None
+        if is_constant_table and value.args[0] is self._program.lane and lanes > 1:
+            return literals(np.resize(value.data.contents, lanes))
         if value.op in ("load", "lookup"):
             live = value.block.live or lanes
             return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)

@@ -3,7 +3,7 @@
 The lowering only asks for a strip. `packing.py` then finds how to compute it all at once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,26 +35,27 @@ def lane_constants(builder: Builder, numbers: Sequence[Any], dtype: np.dtype = B
         return builder.lookup(builder.table_of(contents), builder.lane)
 
 
-def pieces(builder: Builder, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[i : i + builder.team] for i in range(0, len(items), builder.team))
+def _pieces(builder: Builder, items: Sequence[Any], width: int) -> list[Sequence[Any]]:
+    """Of a team's size at most. None has items of two rows of this width."""
+    rows = (items[i : i + width] for i in range(0, len(items), width))
+    return [row[i : i + builder.team] for row in rows for i in range(0, width, builder.team)]
 
 
 def note_carried(builder: Builder, scalars: np.ndarray) -> None:
     """That a loop carries this array, whose strips lie along its last axis that is long enough."""
     axes = [axis for axis, length in enumerate(scalars.shape) if length > FEWEST]
     if axes and has_strips(builder, scalars.size):
-        for line in np.moveaxis(scalars, axes[-1], -1).reshape(-1, scalars.shape[axes[-1]]):
-            builder.carried_strips += pieces(builder, line)
+        in_lines = list(np.moveaxis(scalars, axes[-1], -1).flat)
+        builder.carried_strips += _pieces(builder, in_lines, scalars.shape[axes[-1]])
 
 
 def store_all(
     builder: Builder, buffer: Buffer, positions: Sequence[Value], scalars: np.ndarray
 ) -> None:
     """A strip at a time, where a row's positions are adjacent."""
-    pairs, width = list(zip(positions, scalars.flat, strict=True)), (1, *scalars.shape)[-1]
-    rows = (pairs[i : i + width] for i in range(0, len(pairs), width or 1))
+    pairs = list(zip(positions, scalars.flat, strict=True))
     is_shared = has_strips(builder, scalars.size)
-    for piece in (p for row in rows for p in pieces(builder, row)) if is_shared else [pairs]:
+    for piece in _pieces(builder, pairs, scalars.shape[-1]) if is_shared else [pairs]:
         starts = {position.position.moved(-k) for k, (position, _) in enumerate(piece)}
         if is_shared and len(piece) >= FEWEST and len(starts) == 1:
             _store_strip(builder, buffer, piece[0][0] + builder.lane, [v for _, v in piece])
@@ -72,8 +73,10 @@ def _store_strip(builder: Builder, buffer: Buffer, index: Value, scalars: Sequen
     in_first_lanes(builder, len(scalars), store, [])
 
 
-def reduce_strips(builder: Builder, items: Sequence[Partial], merge: Combine) -> Partial:
-    """`merge` takes two results in either order."""
+def reduce_strips(
+    builder: Builder, items: Sequence[Partial], width: int, merge: Combine
+) -> Partial:
+    """Of an array with rows of this width. `merge` takes two results in either order."""
 
     def merged(total: Partial, other: Partial, lanes: int, of: int) -> Partial:
         """In so many of the lanes that matter."""
@@ -86,7 +89,7 @@ def reduce_strips(builder: Builder, items: Sequence[Partial], merge: Combine) ->
     def strips(piece: Sequence[Partial]) -> Partial:
         return list(map(strip_of, zip(*piece, strict=True)))
 
-    first, *others = pieces(builder, items)
+    first, *others = _pieces(builder, items, width if width > FEWEST else len(items))
     total, count = strips(first), len(first)
     for piece in others:
         total = merged(total, strips(piece), len(piece), count)

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 
 from nsbjax.compiler.arrays import Array, Stored
 from nsbjax.compiler.builder import Builder
+from nsbjax.compiler.forms import Planner
 from nsbjax.compiler.ir import I32, I64, Value
 from nsbjax.compiler.partial_arrays import StoredDraft
-from nsbjax.compiler.planner import Planner
 from nsbjax.compiler.teams import can_share
 
 _HEIGHT, _WIDTH = 3, 3  # Nine sums and their six operands fit in 16 registers.
@@ -229,11 +229,12 @@ def _in_any_order(
     lanes = builder.team if can_share(builder, length) and length >= builder.team else 1
     steps = -(-length // lanes)
     width = -(-steps // -(-steps // widest))  # As few tiles, with the least waste.
+    span = min(width * lanes, length)
 
     def tile(first: Value) -> None:
-        builder.block.spread = lanes > 1
-        starts = [first + k * lanes for k in range(width)]
-        starts = [(i > length - lanes).where(length - lanes, i) for i in starts]
+        builder.block.spread = builder.block.lockstep = lanes > 1
+        first = (first > length - span).where(length - span, first)
+        starts = [first + min(k * lanes, span - lanes) for k in range(width)]
         visit([i + builder.lane for i in starts] if lanes > 1 else starts)
 
     builder.each(start, length, width * lanes, tile)

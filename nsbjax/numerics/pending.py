@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.core.vectors import dot, squared_norm
+from nsbjax.core.vectors import dot
 from nsbjax.numerics.ridge import RecursiveRidge, Ridge
 
 _matmul = functools.partial(jnp.matmul, precision="highest")

@@ -58,18 +58,55 @@ def strips(width, shift):
     return rewritten
 
 
-@pytest.mark.parametrize(("width", "shift"), [(8, 0), (5, 0), (19, 0), (8, 1)])
-def test_a_team_shares_a_strip_unless_it_overlaps_what_it_replaces(width, shift):
-    function, arguments = strips(width, shift), (normals(80), normals(seed=1))
+def assert_shared(function, arguments, op):
+    """That a team does `op` on vectors, and that no mapping or target changes a bit."""
     alone = fused(function, *arguments)
     assert_same(alone, reference(function, *arguments))
     assert_same(in_team(function, *arguments), alone, tolerance=0)
     first = [argument[:1] for argument in arguments]
-    assert_same(in_team(function, *first, lanes=32, compiled_by=on_host_gpu), alone[:1], 0)
+    on_warp = in_team(function, *first, lanes=32, compiled_by=on_host_gpu)
+    assert_same(on_warp, jax.tree.map(lambda leaf: leaf[:1], alone), tolerance=0)
 
-    types = (), (), tuple(jax.ShapeDtypeStruct(a.shape[1:], "f4") for a in arguments)
+    types = (), (), tuple(jax.ShapeDtypeStruct(a.shape[1:], a.dtype) for a in arguments)
     source, _ = trace(lambda _, __, column: function(*column), types)
-    assert bool(census(plan.planned(*source, 8))["fma"]) == (shift == 0)
+    assert census(plan.planned(*source, 8))[op]
+
+
+@pytest.mark.parametrize(("width", "shift"), [(6, 0), (19, 1)])
+def test_a_team_shares_a_strip_of_a_large_array(width, shift):
+    assert_shared(strips(width, shift), (normals(80), normals(seed=1)), "fma")
+
+
+def test_a_team_shares_small_arrays_that_a_loop_carries_reduces_and_indexes():
+    def played(rows, scores):
+        def step(t, now):
+            scores, total = lax.cond(t == 3, lambda: (now[0][::-1], 0 * now[1]), lambda: now)
+            row = rows[jnp.argmax(scores)]
+            return jnp.sqrt(abs(scores - rows @ row)), total + row.cumsum() * (scores > 1).sum()
+
+        return lax.fori_loop(0, 6, step, (scores, jnp.zeros(5)))
+
+    assert_shared(played, (normals(13, 5), normals(13, seed=1)), "sqrt")
+
+
+def test_a_team_finds_the_same_zero_as_a_lone_lane():
+    def signs(rows):
+        return lax.map(lambda row: jnp.signbit((2 * row).max()), rows)
+
+    rows = np.float32([-1, -0.0, 0.0])[integers(0, 3, 30, 14)]
+    np.testing.assert_array_equal(in_team(signs, rows), fused(signs, rows))
+
+
+@pytest.mark.parametrize("length", [27, 43])
+def test_constants_at_the_ends_of_a_long_array_are_rounded_as_the_rest(length):
+    table = normals(length, seed=2)[0]
+
+    def with_constants(x):
+        terms = jnp.asarray(table) * 0.3 + x
+        return jnp.arange(length) * 0.1 + x, terms.sum(), (jnp.asarray(table) * 0.7 - x).max()
+
+    x = normals(length, lanes=200)
+    assert_same(in_team(with_constants, x), fused(with_constants, x), tolerance=0)
 
 
 def test_a_store_waits_for_the_loads_of_its_own_element():

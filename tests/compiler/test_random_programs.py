@@ -1,4 +1,4 @@
-"""Random programs against JAX. Their numbers are small and whole, so the answers are exact."""
+"""Random programs against JAX, on small whole numbers, and between mappings, on any numbers."""
 
 import jax.numpy as jnp
 import pytest
@@ -6,7 +6,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jax import lax
 
-from tests.compiler.harness import assert_agrees, assert_same, in_team, integers, reference
+from tests.compiler.harness import (
+    assert_agrees,
+    assert_same,
+    fused,
+    in_team,
+    integers,
+    normals,
+    reference,
+)
 from tests.compiler.host_gpu import on_host_gpu
 
 
@@ -44,6 +52,9 @@ OPERATIONS = {
     "matrix_vector": lambda a, b: bounded((a @ b[0])[:, None] + b[:, 0] @ a),
     "scatter": lambda a, b: bounded(a.at[b[:, 0].astype("i4"), 0].add(b[:, 1])),
     "integers": lambda a, b: bounded((a.astype("i4") // 2 ^ b.astype("i4") % 3).astype("f4")),
+    "dot": lambda a, b: bounded(a[0] @ b[1] + (a[:, 0] * b[:, 1]).sum() + b),
+    "triangle": lambda a, b: bounded(jnp.triu(a * b[0]) + b),
+    "outer": lambda a, b: bounded(a + jnp.outer(b[:, 0], a[-1])),
     "iota": lambda a, b: bounded(jnp.arange(len(a))[:, None] + 0 * a[0, 0] + b[:1]),
 }
 
@@ -84,12 +95,12 @@ def nested(name, body, known, a, b, t):
 
 programs = given(
     st.lists(statements, min_size=3, max_size=7),
-    st.sampled_from([(3, 4), (12, 3), (35, 2), (33, 5), (9, 41), (70, 36)]),
+    st.sampled_from([(3, 4), (12, 3), (8, 8), (5, 19), (35, 2), (33, 5), (9, 41), (70, 36)]),
 )
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 
 
-def check(program, shape):
+def check(program, shape, rounded=False):
     arguments = [integers(-3, 5, *shape, seed=seed).astype("f4") for seed in (0, 1)]
 
     def function(a, b):
@@ -100,6 +111,10 @@ def check(program, shape):
     first = [argument[:1] for argument in arguments]
     on_warp = in_team(function, *first, lanes=32, compiled_by=on_host_gpu)
     assert_same(on_warp, reference(function, *first), tolerance=0)
+
+    if rounded:
+        arguments = [3 * normals(*shape, seed=seed) for seed in (0, 1)]
+        assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
 
 
 @settings(seeded, max_examples=2)
@@ -112,4 +127,4 @@ def test_a_few_random_programs(program, shape):
 @settings(seeded, max_examples=40)
 @programs
 def test_many_random_programs(program, shape):
-    check(program, shape)
+    check(program, shape, rounded=True)

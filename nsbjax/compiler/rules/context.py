@@ -8,8 +8,8 @@ import numpy as np
 
 from nsbjax.compiler.arrays import Array, Shape, element_type
 from nsbjax.compiler.builder import Builder
+from nsbjax.compiler.forms import VIEW, Planner
 from nsbjax.compiler.ir import Value
-from nsbjax.compiler.planner import VIEW, Planner
 
 
 @dataclasses.dataclass(frozen=True)

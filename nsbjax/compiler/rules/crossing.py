@@ -7,11 +7,11 @@ from typing import Any
 from jax.extend.core import Literal
 
 from nsbjax.compiler.arrays import Array, Stored, Unrolled, element_type, is_small
+from nsbjax.compiler.forms import MAX_SELECTED, Planner
 from nsbjax.compiler.ir import Value
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.overwriting import overwrite
 from nsbjax.compiler.partial_arrays import StoredDraft
-from nsbjax.compiler.planner import MAX_SELECTED, Planner
 
 CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "remat2": "jaxpr"} | dict.fromkeys(
     ["custom_jvp_call", "custom_vjp_call"], "call_jaxpr"

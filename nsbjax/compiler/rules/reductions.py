@@ -182,10 +182,10 @@ def _dot_general(
 
     if 0 in shape:
         return _filled(context, 0)
-    if a.dtype == b.dtype == dtype and dtype.kind == "f" and a.shape == b.shape == shape:
-        if is_long_vector(shape):
-            return _sum_of_vector(context, lambda i, a, b: a.at((i,)) * b.at((i,)), a, b)
-    if _suits_tiles(a, b, shape, dtype) and not batch_a:
+    in_floats = a.dtype == b.dtype == dtype and dtype.kind == "f"
+    if in_floats and a.shape == b.shape == shape and is_long_vector(shape):
+        return _sum_of_vector(context, lambda i, a, b: a.at((i,)) * b.at((i,)), a, b)
+    if in_floats and _suits_tiles(a, b, shape) and not batch_a:
         planner = context.planner
         left = tiles.Matrix(planner.stored(a), transposed=summed_a[0] == 0)
         right = tiles.Matrix(planner.stored(b), transposed=summed_b[0] == 1)
@@ -199,12 +199,12 @@ def _dot_general(
     return context.derive(element, a, b, cost=copies, reads=math.prod(shape), copies=copies)
 
 
-def _suits_tiles(a: Array, b: Array, summed: Shape, dtype: np.dtype) -> bool:
+def _suits_tiles(a: Array, b: Array, summed: Shape) -> bool:
     """A tile's sums are plain ones, which a very long axis would make inexact."""
-    if max(len(a.shape), len(b.shape)) != 2 or len(summed) != 1 or dtype.kind != "f":
+    if max(len(a.shape), len(b.shape)) != 2 or len(summed) != 1:
         return False
     long_enough = min(*a.shape, *b.shape) > SHORT_AXIS and a.size * b.size > _FEW_TERMS * summed[0]
-    return a.dtype == b.dtype == dtype and long_enough and summed[0] <= _MOST_TERMS
+    return long_enough and summed[0] <= _MOST_TERMS
 
 
 def _by_comparison(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from nsbjax.compiler.arrays import Array, Index, Shape, Unrolled, is_small
+from nsbjax.compiler.forms import VIEW
 from nsbjax.compiler.ir import BOOL, Value
-from nsbjax.compiler.planner import VIEW
 from nsbjax.compiler.rules.context import Context, Rule
 
 Axes = Sequence[int]

@@ -21,24 +21,12 @@ Bound = Callable[[], None]
 @functools.lru_cache(192)
 def compile_on_words(step: Trace, x64: bool) -> Callable[[np.ndarray, np.ndarray], Bound]:
     """A way to bind `step` to its argument and its result: two uint32 arrays of one size."""
+    from nsbjax.compiler.lone_call import lone_call  # Which imports LLVM.
+
     with jax.enable_x64(x64):
         try:
-            return _kernel(step, step.results.size)
+            return lone_call(step, jax.ShapeDtypeStruct((step.results.size,), np.uint32))
         except CannotFuseError:
             on_host = jax.device_put(np.zeros(step.results.size, np.uint32), host_device())
             compiled = jax.jit(step).lower(on_host).compile()
     return lambda words, results: lambda: np.copyto(results, compiled(words))
-
-
-def _kernel(function: Callable, size: int) -> Callable[[np.ndarray, np.ndarray], Bound]:
-    from nsbjax.compiler.calling import trace
-    from nsbjax.compiler.cpu import native_lanes
-    from nsbjax.compiler.loader import require_tried_host
-    from nsbjax.compiler.plan import planned
-    from nsbjax.compiler.threads import CpuKernel
-
-    require_tried_host()
-    types = jax.ShapeDtypeStruct((size,), np.uint32), (), ()
-    source, _ = trace(lambda words, row, column: function(words), types)
-    kernel = CpuKernel(planned(*source, native_lanes()))
-    return lambda *arrays: functools.partial(kernel.bind(arrays)[0], 0, 1, 1)

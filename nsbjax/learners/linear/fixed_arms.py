@@ -20,7 +20,7 @@ class FixedArmFit(NamedTuple):
     """Each arm's mean and squared width follow the rank-one update, as do `pending`'s matrices.
 
     These lose as many digits as a squared width shrinks by. So before any can have shrunk by more
-    than a few hundred times, the factor takes in what is pending, and they are found afresh from it.
+    than a few hundred times, the factor takes in what is pending, and they are found afresh.
     """
 
     factor: RecursiveRidge

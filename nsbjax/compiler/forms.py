@@ -26,6 +26,7 @@ from nsbjax.compiler.arrays import (
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, U64, Buffer, Table, Value
+from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
 from nsbjax.compiler.partial_arrays import Draft, StoredDraft, UnrolledDraft
 
@@ -76,7 +77,7 @@ class Planner:
     def constant(self, value: Any) -> Array:
         if isinstance(value, jax.core.Tracer):
             raise UnsupportedError("a traced value is closed over; pass it as a field")
-        if jax.dtypes.issubdtype(getattr(value, "dtype", bool), jax.dtypes.prng_key):
+        if is_key_type(getattr(value, "dtype", bool)):
             element_type(value.dtype)
             with jax.ensure_compile_time_eval():
                 words = np.asarray(jax.random.key_data(value)).astype(U64)
