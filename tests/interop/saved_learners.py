@@ -60,6 +60,7 @@ CASES = {
     "restart-float64": Case(restart, BALL, float64=True),
     "restart-bounds": Case(lambda: nsb.RestartUCB(19, theta_norm=2.0, arm_norm=3.0, **LINEAR)),
     "restart-fixed": Case(restart, WIDE, waiting=True, masked=True),
+    "restart-pending": Case(lambda: nsb.RestartUCB(30, **LINEAR), WIDE, waiting=True),
     "restart-one-hot": Case(restart, ONE_HOT, masked=True),
     "restart-blocks": Case(restart, BLOCKS),
     "window-one-hot": Case(lambda: nsb.WindowUCB(6, **LINEAR), ONE_HOT),
