@@ -101,11 +101,20 @@ def test_the_architecture_has_every_folder():
 def test_a_learners_page_explains_each_setting_and_has_an_example(name):
     learner = getattr(nsb, name)
     settings = catalogue.settings_of(learner) + catalogue.hints_of(learner)
-    assert {name for each in settings for name in each.names} >= set(
-        learner.tuning_keywords() or ()
-    )
+    explained = {name for each in settings for name in each.names}
+    assert explained | set(learner._ignored) >= set(learner.tuning_keywords() or ())
     assert [each for each in settings if not catalogue.says_something(each.meaning)] == []
     assert catalogue.parsed(learner).example
+
+
+@pytest.mark.parametrize("name", catalogue.learners())
+def test_a_learners_page_inherits_no_rule_for_the_action_and_no_note_to_a_maintainer(name):
+    inherited = catalogue.inherited(getattr(nsb, name))
+    text = " ".join(line for lines in inherited.values() for line in lines)
+    assert re.findall(r"maximises|[Ss]ubclass|queries|rule=", text) == []
+    assert not inherited.keys() & catalogue.learners()
+    if issubclass(getattr(nsb, name), nsb.bases.LinearUCB):
+        assert getattr(nsb, name).__doc__.count("play the x that maximises") == 1
 
 
 @pytest.mark.parametrize("name", catalogue.problems())

@@ -115,6 +115,24 @@ def lineage(member: Any) -> list[Any]:
     return [each for each in member.__mro__ if not any(each in root.__mro__ for root in roots)]
 
 
+def inherited(member: Any) -> dict[str, list[str]]:
+    """What each of its bases says that is true of it too, by the base's name.
+
+    A base's description must hold for all its subclasses, up to the paragraph that begins
+    "A subclass". A learner's describes one algorithm, which its subclasses change.
+    """
+    silent = (*learners().values(), nsbjax.bases.LinearUCB)  # Its subclasses share only settings.
+    return {
+        base.__name__: list(
+            itertools.takewhile(
+                lambda line: not line.startswith("A subclass"), parsed(base).description
+            )
+        )
+        for base in lineage(member)[1:]
+        if base.__doc__ and base not in silent
+    }
+
+
 def parsed(member: Any) -> Docstring:
     text, prompt, example = inspect.cleandoc(member.__doc__ or "").partition("\n>>> ")
     section = re.search(r"^(?:Attributes|Args):\n((?: {4}.*\n?)+)", text, re.M)
@@ -205,5 +223,6 @@ def settings_of(member: Any) -> list[Setting]:
 
 
 def hints_of(learner: type) -> list[Setting]:
-    """The keywords of its `.tuned` that are not settings."""
-    return described(learner._hints, [field.name for field in dataclasses.fields(learner._hints)])
+    """The keywords that its `.tuned` reads, and that are not settings."""
+    names = [field.name for field in dataclasses.fields(learner._hints)]
+    return described(learner._hints, [name for name in names if name not in learner._ignored])

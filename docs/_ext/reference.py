@@ -140,8 +140,8 @@ def _code(names: Any) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _description(kind: type) -> Iterator[str]:
-    text = _WHERE_THE_SETTINGS_ARE.sub("", "\n".join(catalogue.parsed(kind).description))
+def _description(lines: list[str]) -> Iterator[str]:
+    text = _WHERE_THE_SETTINGS_ARE.sub("", "\n".join(lines))
     return _marked_up(text.splitlines())
 
 
@@ -152,10 +152,9 @@ def _full_entry(member: Any) -> Iterator[str]:
         value = parameters[name].default
         return "required" if value is inspect.Parameter.empty else f"`{value!r}`"
 
-    yield from _description(member)
-    for base in catalogue.lineage(member)[1:]:
-        if base.__doc__:
-            yield from (*_rubric(f"What it takes from `{base.__name__}`"), *_description(base))
+    yield from _description(catalogue.parsed(member).description)
+    for base, lines in catalogue.inherited(member).items():
+        yield from (*_rubric(f"What it takes from `{base}`"), *_description(lines))
     if settings := catalogue.settings_of(member):
         rows = [(_code(names), ", ".join(map(default, names)), text) for names, text in settings]
         yield from (*_rubric("Settings"), *_table(("Name", "Default", "Meaning"), rows))
@@ -178,7 +177,7 @@ def _declarations(member: Any) -> Iterator[str]:
 
 
 def _tuning(learner: Any) -> Iterator[str]:
-    second = "".join(f"[, {name}]" for name in learner._second)
+    second = "".join(f"[, {name}]" for name in learner._second if name not in learner._ignored)
     yield from _rubric("Tuning")
     yield f"`{learner.__name__}.tuned(env{second}, **keywords)` makes the learner for the problem"
     yield from (
@@ -186,8 +185,10 @@ def _tuning(learner: Any) -> Iterator[str]:
         "",
     )
     if hints := catalogue.hints_of(learner):
-        yield from (*_marked_up(catalogue.parsed(learner._hints).description), "")
+        yield from ("It also takes these keywords, which are not settings.", "")
         yield from _table(("Keyword", "Meaning"), [(_code(names), text) for names, text in hints])
+    if learner._ignored:
+        yield from (f"It accepts and ignores {_code(learner._ignored)}, which others read.", "")
 
 
 @functools.cache

@@ -82,6 +82,7 @@ class Published(Learner):
     _as_declared: ClassVar[tuple[str, ...]] = ()  # Settings that `.tuned` copies from the problem.
     _in_title: ClassVar[tuple[str, ...]] = ()  # Settings that the label shows before any departure.
     _hints: ClassVar[type[Hints]] = Hints
+    _ignored: ClassVar[tuple[str, ...]] = ()  # Hints of its family that its formulas never read.
     _second: ClassVar[tuple[str, ...]] = ()  # The keyword that `.tuned` also takes by position.
 
     @classmethod
@@ -149,7 +150,12 @@ class Published(Learner):
             return self._tuning.chosen is not None
 
         found = {name: value for name, value in self._settings().items() if departs(name, value)}
-        return found | dict(self._tuning.keywords)
+        unread = self._unread()
+        return found | {name: value for name, value in self._tuning.keywords if name not in unread}
+
+    def _unread(self) -> tuple[str, ...]:
+        """The hints that change nothing, with the settings that it has."""
+        return self._ignored
 
     def _fixed_by_paper(self) -> dict[str, Any]:
         """The settings that are the same on every problem."""

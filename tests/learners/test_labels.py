@@ -30,6 +30,11 @@ LABELS = {
     "WindowUCB (radius_scale=0.1)": nsb.WindowUCB(9, noise_std=0.1, radius_scale=0.1),
     "WeightUCB (discount=0.99999)": nsb.WeightUCB.tuned(ENV, discount=0.99999),
     "WeightUCB (discount=0.9)": nsb.WeightUCB.tuned(ENV, forgetting=0.1),
+    "Delayed(WeightUCB (discount=0.9)) (delay=1)": nsb.Delayed.tuned(
+        ENV, nsb.WeightUCB, delay=1, forgetting=0.1
+    ),
+    "BGD": nsb.BGD.tuned(CONVEX, segments=50, path_length=9.0, lipschitz=3.0),
+    "BGD (queries=2, path_length=9)": nsb.BGD.tuned(CONVEX, queries=2, segments=5, path_length=9.0),
     "DRandLinUCB (spread=1)": nsb.DRandLinUCB(0.9, noise_std=0.1, spread=1),
     "RestartGLB (link=logistic)": nsb.RestartGLB.tuned(CLICKS, link="logistic"),
     "TEWA-SE (centred, segments=8)": nsb.TewaSE.tuned(CONVEX, centred=True, segments=8),
@@ -51,6 +56,22 @@ LABELS = {
 def test_a_label_has_the_departures_and_nothing_else(label):
     assert LABELS[label].label == label
     assert in_working_precision(LABELS[label]).label == label
+
+
+HINTS = {"interval": 7, "segments": 90, "variation": 70.0, "path_length": 60.0, "lipschitz": 9.0}
+ARMS = nsb.scenarios.besson_2022(1000)
+HINTED = {
+    **dict.fromkeys((nsb.BGD, nsb.RestartBGD, nsb.PBGD, nsb.TewaSE, nsb.CExO, nsb.Exp3S), CONVEX),
+    **dict.fromkeys((nsb.KLUCB, nsb.OracleKLUCB, nsb.GLRKLUCB, nsb.Rexp3, nsb.WindowUCB1), ARMS),
+}
+
+
+@pytest.mark.parametrize("kind", HINTED, ids=lambda kind: kind.__name__)
+def test_a_hint_is_in_the_label_only_if_it_changes_a_setting(kind):
+    plain = kind.tuned(env := HINTED[kind])
+    for name in HINTS.keys() & set(kind.tuning_keywords()):
+        told = kind.tuned(env, **{name: HINTS[name]})
+        assert (name in told.label) == (not eqx.tree_equal(told, plain)), name
 
 
 def test_a_save_holds_the_settings_and_not_how_they_were_found(tmp_path):

@@ -19,7 +19,9 @@ class ConvexDrift(Drifting):
     """In round t, x in `domain` has the loss f(x, θ_t), where θ_t follows `path`.
 
     It reports the three measures of drift that it realises: `segments` (S) and `path_length` (P),
-    both of the minimisers, and `variation` (Δ). A subclass also declares `loss_bound`.
+    both of the minimisers, and `variation` (Δ).
+
+    A subclass also declares `loss_bound`.
 
     Attributes:
         domain: the `Ball` or the `Box` from which the learner chooses.

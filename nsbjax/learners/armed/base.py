@@ -23,11 +23,13 @@ def armed_hint(learner: Any) -> str:
 
 
 class ArmedLearner(Published):
-    """Learns each of K arms from that arm's own rewards, at a cost of O(K) a round.
+    """A multi-armed bandit learner, which learns each of K arms from that arm's own rewards.
 
     An arm is a row's number: masks may come and go, but a row that changes stops the run. So does a
-    reward outside the range. `.tuned` also takes the keywords `segments` and `variation`, which
-    say what is known of the drift.
+    reward outside the range.
+
+    A subclass's `.tuned` also takes the keywords `segments` and `variation`, which say what is
+    known of the drift.
 
     Attributes:
         low, high: the range of the rewards, which it rescales to [0, 1]. Left out, they are those

@@ -42,9 +42,12 @@ class GLRKLUCB(ArmedLearner):
         split the played arm's n rewards after s of them, with means m₁, m₂ and m in all;
         if some s·kl(m₁, m) + (n − s)·kl(m₂, m) > ln(n^(3/2)·√T), restart, and add 1 to k.
 
-    It needs no knowledge of the changes. The paper's experiments test every 5th split in every 10th
-    round, in O(T) memory. We test after every reward, at the last two multiples of each power of 2,
-    in O(K log T) memory. We also keep the period above K, or forcing could take every round.
+    This change detection needs no knowledge of the changes, so `.tuned` reads `segments` and
+    `variation` only with `constant_share`.
+
+    The paper's experiments test every 5th split in every 10th round, in O(T) memory. We test after
+    every reward, at the last two multiples of each power of 2, in O(K log T) memory. We also keep
+    the period above K, or forcing could take every round.
 
     Attributes:
         horizon: T, the number of rounds.
@@ -74,6 +77,9 @@ class GLRKLUCB(ArmedLearner):
         if chosen.get("constant_share"):
             own["exploration"] = lambda: math.sqrt(told.changes(problem, chosen))
         return super()._formulas(problem, told, chosen) | own
+
+    def _unread(self) -> tuple[str, ...]:
+        return () if self.constant_share else ("segments", "variation")
 
     def init(self, actions: Arms) -> GLRState:
         arms, zero = actions.count, jnp.int32(0)

@@ -36,8 +36,10 @@ class IndexState(NamedTuple):
 class IndexPolicy(ArmedLearner):
     """Plays the arm on offer with the highest index, and breaks ties at random.
 
-    A subclass says what is remembered, and how that gives the index. Under either confidence bound,
-    an arm with no plays in the memory comes first.
+    N_a is arm a's number of plays in the memory, and S_a is their total reward. Where the index is
+    a confidence bound, an arm with no such plays comes first.
+
+    A subclass says what is remembered, and how that gives the index.
     """
 
     _learns_clicks: ClassVar[bool] = False

@@ -63,9 +63,11 @@ class MonitoredState(NamedTuple):
 class MUCB(ArmedLearner):
     """Monitored UCB (Cao, Wen, Kveton and Xie 2019): `UCB1`, restarted when a test finds a change.
 
-    With n rounds since the last restart:
+    Its change detection reads a sliding window of each arm's rewards. In the n rounds since the
+    last restart, arm a has had N_a plays and the total reward S_a. In each round:
 
-        if j = n mod ⌊K/α⌋ is below K, play arm j, and otherwise play as `UCB1`;
+        if j = n mod ⌊K/α⌋ is below K, play arm j;
+        otherwise play the highest S_a/N_a + √(2 ln n / N_a);
         if the played arm has w rewards, and the sums of the two halves of its last w differ by
         more than b, restart on all arms.
 
@@ -147,9 +149,17 @@ class MUCB(ArmedLearner):
 class MKLUCB(MUCB):
     """M-klUCB, of Besson, Kaufmann, Maillard and Seznec (2022): `MUCB` with the index of `KLUCB`.
 
-    As in their experiments, `.tuned` sets α = min(1, √(ΥK ln T/T)). Their code counts the forcing
-    cycle from the first round; we count it from the last restart, as M-UCB does. `MUCB` lists the
-    settings.
+    Its change detection reads a sliding window of each arm's rewards. In the n rounds since the
+    last restart, arm a has had N_a plays and the total reward S_a. In each round:
+
+        if j = n mod ⌊K/α⌋ is below K, play arm j;
+        otherwise play the highest max { q : N_a·kl(S_a/N_a, q) ≤ ln n };
+        if the played arm has w rewards, and the sums of the two halves of its last w differ by
+        more than b, restart on all arms.
+
+    As in their experiments, for Υ changes `.tuned` sets b = √(w·ln(2KT²)/2) and
+    α = min(1, √(ΥK ln T/T)). Their code counts the forcing cycle from the first round; we count it
+    from the last restart, as M-UCB does. `MUCB` lists the settings.
 
     >>> import nsbjax as nsb
     >>> round(nsb.MKLUCB.tuned(nsb.scenarios.besson_2022()).exploration, 3)

@@ -24,7 +24,10 @@ class OracleTally(NamedTuple):
 class OracleKLUCB(ArmedLearner):
     """`KLUCB`, restarted on all arms at known change points.
 
-    It is the reference in Besson, Kaufmann, Maillard and Seznec (2022).
+    It is the reference in Besson, Kaufmann, Maillard and Seznec (2022). In the n rounds since the
+    last change, arm a has had N_a plays and the total reward S_a. It plays the arm with the highest
+
+        max { q : N_a·kl(S_a/N_a, q) ≤ ln n }.
 
     Attributes:
         change_points: the first round of each new segment, counted from 0.
@@ -36,6 +39,8 @@ class OracleKLUCB(ArmedLearner):
     """
 
     change_points: Any = setting(ROUNDS)
+
+    _ignored: ClassVar[tuple[str, ...]] = ("segments", "variation")
 
     _as_declared: ClassVar[tuple[str, ...]] = ("change_points",)
 

@@ -1,7 +1,7 @@
 """Rexp3: Exp3, restarted at fixed intervals."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -58,6 +58,8 @@ class Rexp3(ArmedLearner):
 
     epoch: Scalar = setting(COUNT)
     exploration: Scalar = setting(FRACTION)
+
+    _ignored: ClassVar[tuple[str, ...]] = ("segments",)
 
     @classmethod
     def _formulas(cls, problem: Declared, told: ArmDrift, chosen: Any) -> Formulas:

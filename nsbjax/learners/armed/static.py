@@ -12,6 +12,8 @@ from nsbjax.learners.armed.tally import Tally
 class StaticPolicy(IndexPolicy):
     """Remembers every round. After arm a pays r:  N_a ← N_a + 1,  S_a ← S_a + r,  n ← n + 1."""
 
+    _ignored: ClassVar[tuple[str, ...]] = ("segments", "variation")
+
     def blank(self, arms: int) -> Tally:
         return Tally.blank(arms)
 

@@ -16,11 +16,13 @@ from nsbjax.learners.published import Hints
 
 
 class ArmDrift(Hints):
-    """The keywords that every K-armed `.tuned` takes. By default, both are the environment's.
+    """The keywords that every K-armed `.tuned` takes.
 
     Attributes:
-        segments: Υ + 1, the number of stretches in which no arm's mean changes.
-        variation: V = Σ_t max_a |μ_{a,t+1} − μ_{a,t}|, in the rewards' own units.
+        segments: Υ + 1, the number of stretches in which no arm's mean changes. By default it is
+            the environment's.
+        variation: V = Σ_t max_a |μ_{a,t+1} − μ_{a,t}|, in the rewards' own units. By default it
+            is the environment's.
     """
 
     segments: int | None = setting(COUNT, default=None)

@@ -98,7 +98,7 @@ class WindowUCB1(WindowPolicy):
 
 
 class WindowKLUCB(WindowPolicy):
-    """SW-klUCB: `KLUCB` with a window, as in Besson, Kaufmann, Maillard and Seznec (2022).
+    """SW-klUCB: `KLUCB` with a sliding window (Besson, Kaufmann, Maillard and Seznec 2022).
 
     From the last τ rounds, it plays the arm with the highest
 
@@ -118,7 +118,10 @@ class WindowKLUCB(WindowPolicy):
 
 
 class WindowThompson(WindowPolicy):
-    """`ThompsonSampling` on the last τ rounds: play the highest draw from Beta(1 + S, 1 + N − S).
+    """`ThompsonSampling` with a sliding window.
+
+    From the last τ rounds, it plays the arm with the highest draw from
+    Beta(1 + S_a, 1 + N_a − S_a).
 
     `.tuned` gives it SW-UCB's window, which is our choice.
 

@@ -22,13 +22,14 @@ def if_own(x: jax.Array, drawn: jax.Array, spacing: Any, reward: jax.Array) -> j
 
 
 class ConvexLearner(Published):
-    """A learner on a `Ball` or a `Box`. It learns only from its own actions.
+    """A learner that can play on a `Ball` or a `Box`. It learns only from its own actions.
 
     If `update` is handed an action that `act` did not just draw, the state becomes NaN, which stops
     a run. `Delayed`, `Batched` and `AskTell` bring an earlier draw back with its reward.
 
-    `.tuned` also takes the keywords `interval`, `segments`, `variation`, `path_length`, `known`,
-    `strongly_convex` and `lipschitz`, which say what is known of the problem.
+    A subclass's `.tuned` also takes the keywords `interval`, `segments`, `variation`,
+    `path_length`, `known`, `strongly_convex` and `lipschitz`, which say what is known of the
+    problem.
     """
 
     name: ClassVar[str]  # As its paper writes it.

@@ -12,7 +12,12 @@ from nsbjax.core.domains import ConvexSet
 from nsbjax.core.ranges import COUNT, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
-from nsbjax.learners.convex.tuning import Knowledge, difference_bound, feedback_bound
+from nsbjax.learners.convex.tuning import (
+    INTERVAL_HINTS,
+    Knowledge,
+    difference_bound,
+    feedback_bound,
+)
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.draws import unit_vectors
 
@@ -35,18 +40,17 @@ class BGD(OnePointLearner):
 
     where Π projects onto the points at least h from the boundary.
 
-    It is made for losses that do not drift, so `tuned` ignores what is known of the drift. It sets
-    h = min(√d·T^(−1/4), r/2) and s = Dh/(dM√T), which have the paper's orders in T; the constants
-    are those of `TewaSE`, so that the two compare fairly.
+    It is made for losses that do not drift, so with one query `tuned` ignores what is known of the
+    drift. It sets h = min(√d·T^(−1/4), r/2) and s = Dh/(dM√T), which have the paper's orders in T;
+    the constants are those of `TewaSE`, so that the two compare fairly. Here r is the domain's
+    inradius, D is its diameter, and M bounds the size of a noisy loss.
 
     With two queries, `tuned` follows Zhao, Wang, Zhang and Zhou (2021). For L-Lipschitz losses,
     R = D/2 and the path length P, it sets h = dR/((3 + R/r)·√T) and s = √((7R² + RP)/(2d²L²T)).
     Under noise it widens h, and adds σ/(√2·h) to L.
 
     Attributes:
-        queries: 1 or 2 points a round.
-        step: s, the step size. `OnePointLearner` lists the other settings, and says what y is with
-            two queries.
+        step: s, the step size. `OnePointLearner` lists the other settings.
 
     >>> import nsbjax as nsb
     >>> nsb.BGD.tuned(nsb.scenarios.switching_quadratic(10_000)).perturbation
@@ -56,6 +60,9 @@ class BGD(OnePointLearner):
     name: ClassVar[str] = "BGD"
     step: Scalar = setting(POSITIVE)
     queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
+
+    _ignored: ClassVar[tuple[str, ...]] = INTERVAL_HINTS
+    _for_two_queries: ClassVar[tuple[str, ...]] = ("lipschitz", "path_length")
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:
@@ -86,9 +93,19 @@ class BGD(OnePointLearner):
 class RestartBGD(BGD):
     """`BGD`, sent back to the centre every `epoch` rounds (Besbes, Gur and Zeevi, 2015).
 
-    `tuned` takes the epoch and h from the interval length B, as `TewaSE` takes h, and the step
-    from the epoch. On equal segments that epoch restarts exactly at the switches, as only an
-    oracle could: compare learners on irregular segments, or give another epoch.
+    It starts each epoch from the centre, and in each round:
+
+        play x + hζ, with ζ uniform on the sphere, and see the loss y;
+        g = (d/h)·y·ζ,   x ← Π(x − s·g),
+
+    where Π projects onto the points at least h from the boundary.
+
+    `tuned` takes the interval length B for the epoch, and sets h = min(√d·B^(−1/4), r/2) and
+    s = Dh/(dM√B). Here r is the domain's inradius, D is its diameter, and M bounds the size of a
+    noisy loss. With two queries, h and s are those of `BGD` for B rounds without drift.
+
+    On equal segments that epoch restarts exactly at the switches, as only an oracle could: compare
+    learners on irregular segments, or give another epoch.
 
     Attributes:
         epoch: the number of rounds between restarts.
@@ -100,6 +117,9 @@ class RestartBGD(BGD):
 
     name: ClassVar[str] = "RestartBGD"
     epoch: Scalar = setting(COUNT)
+
+    _ignored: ClassVar[tuple[str, ...]] = ()
+    _for_two_queries: ClassVar[tuple[str, ...]] = ("lipschitz",)
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:

@@ -37,9 +37,10 @@ def _as_cover(given: Any) -> Cover | None:
 
 
 class CoverLearner(ConvexLearner):
-    """Plays finitely many points, and sees each loss y as u = (y + M)/(2M), clipped to [0, 1].
+    """On a convex set it plays a cover, which is finitely many points.
 
-    Regret is still against the whole domain, so it includes what the cover's best point loses.
+    It sees each loss y as u = (y + M)/(2M), clipped to [0, 1]. Regret is still against the whole
+    domain, so it includes what the cover's best point loses.
 
     Attributes:
         feedback_bound: M. `tuned` allows for the noise, so that clipping, which biases u, is rare.
@@ -53,6 +54,7 @@ class CoverLearner(ConvexLearner):
     cover: Cover | None = eqx.field(default=None, converter=_as_cover, static=True, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("points",)
+    _ignored: ClassVar[tuple[str, ...]] = ("strongly_convex", "lipschitz")
 
     @classmethod
     @abc.abstractmethod

@@ -46,7 +46,8 @@ class Exp3S(CoverLearner):
 
     `tuned` sets α = 1/T and γ = min(1, √(n(S·ln(nT) + e)/((e − 1)T))). On a convex set x = 1 − u
     and S = T/B. On arms x is the rescaled reward, and S is the number of changes, as in Besson,
-    Kaufmann, Maillard and Seznec (2022); under a mask it draws as `Rexp3` does.
+    Kaufmann, Maillard and Seznec (2022); under a mask it draws as `Rexp3` does. Of the keywords
+    that describe the drift, it then takes only `segments` and `variation`.
 
     Attributes:
         exploration: γ, the share of the probability that is spread evenly.

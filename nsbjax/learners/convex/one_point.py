@@ -1,6 +1,6 @@
 """Learners that estimate the gradient of a smoothed loss from one or two noisy values."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,17 +36,20 @@ class OnePointLearner(ConvexLearner):
     x_t + hζ, with ζ uniform on the unit sphere, and sees the loss y. Then g = (d/h)·y·ζ is an
     unbiased estimate of the gradient at x_t of the loss averaged over a ball of radius h.
 
-    A learner with `queries=2` plays x_t − hζ as well, and y is half the difference of the losses
-    (Agarwal, Dekel and Xiao 2010).
+    A subclass that can make two queries a round declares `queries` as a setting.
 
     Attributes:
         perturbation: h, at most the domain's inradius.
+        queries: 1 or 2 points a round. With 2 it plays x_t − hζ as well, y is half the difference
+            of the two losses (Agarwal, Dekel and Xiao 2010), and it cannot be `centred`.
         centred: a variant that subtracts the running mean of earlier losses from y. That leaves g
             unbiased, and makes its variance far smaller wherever the losses are not near 0.
     """
 
     perturbation: Scalar = setting(POSITIVE, kw_only=True)
     centred: bool = flag(default=False, kw_only=True)
+
+    _for_two_queries: ClassVar[tuple[str, ...]] = ("lipschitz",)  # Hints that one query ignores.
 
     def gradient(self, state: OnePointState, loss: jax.Array) -> jax.Array:
         """The estimate g of the gradient, of shape [d]."""
@@ -59,6 +62,9 @@ class OnePointLearner(ConvexLearner):
     def check(self) -> None:
         if self.centred and self.queries > 1:
             raise self._must("centred", "be False with two queries, whose difference is centred")
+
+    def _unread(self) -> tuple[str, ...]:
+        return self._ignored if self.queries > 1 else (*self._ignored, *self._for_two_queries)
 
     def check_problem(self, actions: Any, horizon: int) -> None:
         super().check_problem(actions, horizon)

@@ -26,13 +26,14 @@ class Iterate(NamedTuple):
 class OptaxLearner(OnePointLearner):
     """An optax optimiser fed with the one-point estimate: x ← Π(x + its update for g).
 
+    Π projects onto the points at least h from the boundary.
+
     No theorem covers it. `tuned` sets h as `TewaSE` does. For a named optimiser it sets the rate
     to D/(2√(dB)), which suits those that normalise their steps, such as "adam" and "rmsprop".
 
     Attributes:
         optimiser: the name of one in optax, or any `optax.GradientTransformation`. One that takes
             `value` gets the loss. A line search cannot work, as it would call the loss itself.
-        queries: 1 or 2 points a round.
         rate: the learning rate of a named optimiser, or a factor on a transformation's updates.
             `OnePointLearner` defines g and Π, and lists the other settings.
 

@@ -13,7 +13,12 @@ from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
-from nsbjax.learners.convex.tuning import Knowledge, difference_bound, feedback_bound
+from nsbjax.learners.convex.tuning import (
+    INTERVAL_HINTS,
+    Knowledge,
+    difference_bound,
+    feedback_bound,
+)
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.draws import unit_vectors
 
@@ -27,7 +32,7 @@ class PBGD(OnePointLearner):
     """Parameter-free bandit gradient descent (Zhao, Wang, Zhang and Zhou, 2021).
 
     Expert i = 1, …, N has the step s_i = 2ⁱ⁻¹·s. Its first weight is w_i ∝ 1/(i(i + 1)). With
-    G = dM/h and the diameter D, in round t:
+    G = dM/h, the diameter D, and Π for the projection that stays h inside, in round t:
 
         x_t = Σ_i w_i x_i;
         w_i ∝ w_i·exp(−ε_t·g·(x_i − x_t)), where ε_t = 2/(GD√t);   x_i ← Π(x_i − s_i·g).
@@ -41,7 +46,6 @@ class PBGD(OnePointLearner):
     constant rate 2/(GD√(2T)).
 
     Attributes:
-        queries: 1 or 2 points a round.
         step: s, the smallest step.
         experts: N, the number of step sizes.
         feedback_bound: M, a bound on the size of a noisy loss.
@@ -57,6 +61,8 @@ class PBGD(OnePointLearner):
     experts: int = setting(whole_numbers(1, 64), static=True)
     feedback_bound: Scalar = setting(POSITIVE)
     queries: int = setting(whole_numbers(1, 2), static=True, default=1, kw_only=True)
+
+    _ignored: ClassVar[tuple[str, ...]] = (*INTERVAL_HINTS, "path_length")
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:

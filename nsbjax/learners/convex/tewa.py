@@ -70,6 +70,7 @@ class TewaSE(OnePointLearner):
     strongly_convex: bool = flag(default=False, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("warm_start", "strongly_convex")
+    _ignored: ClassVar[tuple[str, ...]] = ("lipschitz",)
 
     @classmethod
     def _formulas(cls, problem: Declared, told: Knowledge, chosen: Any) -> Formulas:

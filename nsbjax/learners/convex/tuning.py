@@ -18,22 +18,25 @@ _EXPONENTS: dict[Rule, tuple[float, float, float, float]] = {  # a, b, c, e
     "cExO": (5 / 2, 2 / 3, 5 / 2, 1 / 2),
 }
 _MEASURES = ("interval", "segments", "variation", "path_length")
+# The hints from which B follows, apart from the path length, which a step may read directly.
+INTERVAL_HINTS = ("interval", "segments", "variation", "known", "strongly_convex")
 
 
 class Knowledge(Hints):
     """Every convex `.tuned` takes these keywords, which say what is known of the problem.
 
-    Each measure gives a length B of interval on which to compete, and the largest is used. With
-    none given, they are the environment's own `segments` and `path_length`.
+    Each measure gives a length B of interval on which to compete.
 
     Attributes:
-        interval: B, the length of that interval in rounds.
+        interval: B, the length in rounds of the intervals on which to compete. Each of `segments`,
+            `variation` and `path_length` gives a B too, and the largest is used. With none of the
+            four given, it uses the environment's own `segments` and `path_length`.
         segments: S, the number of constant pieces.
         variation: Δ, the total variation of the losses.
         path_length: P, the distance that the comparator covers.
         known: the name of one of those three, whose value the environment then supplies.
         strongly_convex: use the formulas for strongly convex and smooth losses.
-        lipschitz: L, for the learners with two queries. By default it is the environment's.
+        lipschitz: L, which counts only with two queries. By default it is the environment's.
     """
 
     interval: int | None = setting(COUNT, default=None)

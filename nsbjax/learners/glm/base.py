@@ -71,15 +71,18 @@ class Linked(NamedTuple):
 
 
 class GeneralisedUCB(LinearUCB):
-    """For rewards of mean μ(xᵀθ), where c ≤ μ′ ≤ k on [−LS, LS]:
+    """A learner for finitely many arms whose rewards have the mean μ(xᵀθ).
 
-        θ̂ solves λc·θ + Σ w·(μ(xᵀθ) − r)·x = 0;
-        play the x that maximises μ(xᵀθ̂) + (k/c)·β̄(n)·√(xᵀV⁻¹x), where
+    The link's slope μ′ lies between c and k on [−LS, LS]. The equation for θ̂ is solved to
+    convergence in every round. That takes time in proportion to the number of arms while they stay
+    as in the first round, and to the length of the memory when they change. One-hot arms take O(K)
+    time and memory.
+
+    A subclass chooses the weights w of the observations, and n. By default:
+
+        θ̂ solves λc·θ + Σ w·(μ(xᵀθ) − r)·x = 0,   V = λI + Σ w·xxᵀ;
+        play the x that maximises μ(xᵀθ̂) + (k/c)·β̄(n)·√(xᵀV⁻¹x);
         β̄(n) = c√λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
-
-    Subclasses choose the weights w. The equation is solved to convergence in every round. That
-    takes time in proportion to the number of arms while they stay as in the first round, and to
-    the length of the memory when they change. One-hot arms take O(K) time and memory.
 
     Attributes:
         link: μ. "logistic", "probit", "poisson" (exp), "identity" or an increasing function.

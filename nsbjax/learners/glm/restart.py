@@ -16,12 +16,17 @@ class RestartGLB(Restarted, GeneralisedUCB):
     """A generalised linear learner that restarts every H rounds.
 
     It plays equations 13 to 15 of Zhao, Zhang, Jiang and Zhou (2020), Section 4.1, in each epoch.
+    With sums over the n rounds since the last restart:
+
+        θ̂ solves λc·θ + Σ (μ(xᵀθ) − r)·x = 0,   V = λI + Σ xxᵀ;
+        play the x that maximises μ(xᵀθ̂) + (k/c)·β̄(n)·√(xᵀV⁻¹x);
+        β̄(n) = c√λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
 
     As in the paper, θ̂ is not projected. The paper takes c over all θ, where the logistic link's is
     0; we take it over ‖θ‖ ≤ S.
 
     Attributes:
-        epoch: H. `GeneralisedUCB` has the equations and the other settings.
+        epoch: H. `GeneralisedUCB` lists the other settings.
         capacity: for how many rounds it can keep a play of an arm that the first round did not
             offer; by default, `epoch`. With fixed arms 1 is enough. If it is too small, the run
             stops on a NaN.

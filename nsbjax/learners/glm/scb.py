@@ -38,10 +38,9 @@ class SCBWeightUCB(WeightGLB):
     it leaves k out, as the paper's experiments do.
 
     Attributes:
-        discount, capacity: γ, and the buffer that `WeightGLB` describes.
-        reg, delta: λ and δ.
-        theta_norm, arm_norm: S and L. c and k are the least and greatest μ′ on [−LS, LS].
-        radius_scale: multiplies β̃. `noise_std` does not change its play.
+        link: μ, which must be "logistic".
+        noise_std: it is accepted, as by `WeightGLB`, and does not change the play.
+        radius_scale: multiplies the radius β̃. `WeightGLB` lists the other settings.
 
     >>> import nsbjax as nsb
     >>> round(nsb.SCBWeightUCB.tuned(nsb.scenarios.wang_2023()).discount, 4)

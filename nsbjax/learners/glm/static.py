@@ -21,15 +21,16 @@ class GLMUCB(GeneralisedUCB):
 
         θ̂ solves λc·θ + Σ (μ(xᵀθ) − r)·x = 0,   V = λI + Σ xxᵀ;
         θ̃ is the point with ‖θ̃‖ ≤ S at which that left side is least in the norm of V⁻¹;
-        play the x that maximises μ(xᵀθ̃) + (2k/c)·β̄(n)·√(xᵀV⁻¹x).
+        play the x that maximises μ(xᵀθ̃) + (2k/c)·β̄(n)·√(xᵀV⁻¹x);
+        β̄(n) = c√λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
 
-    `.tuned` sets λ = d and δ = 1/(2T), as they do.
+    Here n counts all the rounds so far. `.tuned` sets λ = d and δ = 1/(2T), as they do.
 
     Attributes:
         capacity: for how many rounds it can keep a play of an arm that the first round did not
             offer. With fixed arms 1 is enough, and otherwise it needs the horizon, as `.tuned`
-            knows. If it is too small, the run stops on a NaN. `GeneralisedUCB` defines c, k and β̄,
-            and lists the other settings.
+            knows. If it is too small, the run stops on a NaN. `GeneralisedUCB` lists the other
+            settings.
 
     >>> import nsbjax as nsb
     >>> learner = nsb.GLMUCB.tuned(nsb.scenarios.wang_2023())

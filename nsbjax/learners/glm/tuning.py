@@ -13,8 +13,8 @@ class WeightRule(MemoryRule):
     """`WeightUCB`'s two rules, and the paper's: that of its "theorem", or of its "experiment".
 
     Attributes:
-        rule: "original" or "corrected" for the discount that `WeightUCB` would take, and "theorem"
-            or "experiment" for the paper's own settings.
+        rule: "original", the default, or "corrected" for the discount that `WeightUCB` would take,
+            and "theorem" or "experiment" for the paper's own settings.
     """
 
     rule: Literal["original", "corrected", "theorem", "experiment"] = "original"  # type: ignore[assignment]
@@ -31,7 +31,11 @@ class WeightRule(MemoryRule):
 
 
 class PapersRule(WeightRule):
-    """The paper's two alone."""
+    """The paper's two alone.
+
+    Attributes:
+        rule: "theorem", the default, or "experiment", for those settings of the paper.
+    """
 
     rule: Literal["theorem", "experiment"] = "theorem"
 

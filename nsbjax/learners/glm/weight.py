@@ -31,8 +31,13 @@ def _lifetime(forgetting: Any) -> int | None:
 class WeightGLB(Discounted, GeneralisedUCB):
     """GLB-WeightUCB (Wang, Zhao and Zhou 2023): a generalised linear learner with a discount.
 
-    It is `GeneralisedUCB` with weights γ^age, n ← γ²n + 1, and twice the radius. If ‖θ̂‖ > S, it
-    acts on the point of that ball at which the equation's left side is least in the norm of V⁻¹.
+    With the weights w = γ^age, and n ← γ²n + 1 in each round:
+
+        θ̂ solves λc·θ + Σ w·(μ(xᵀθ) − r)·x = 0,   V = λI + Σ w·xxᵀ;
+        θ̃ is the point with ‖θ̃‖ ≤ S at which that left side is least in the norm of V⁻¹;
+        play the x that maximises μ(xᵀθ̃) + (2k/c)·β̄(n)·√(xᵀV⁻¹x);
+        β̄(n) = c√λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
     These follow the Linear-Bandits-Lab code.
 
     `.tuned` sets γ as for `WeightUCB`, unless `rule` asks for one of the paper's tunings. With

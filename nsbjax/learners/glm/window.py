@@ -14,9 +14,15 @@ from nsbjax.learners.linear.memories import Windowed
 class WindowGLB(Windowed, GeneralisedUCB):
     """In the manner of SW-GLUCB (Russac, Cappé and Garivier 2020): `WeightGLB`, with a window.
 
-    The weights are 1 for the last w observations, and n = min(t, w). The constants are
-    unchecked against that paper: they are `WeightGLB`'s, and `.tuned` sets w as for `WindowUCB`,
-    from the path length and not from the number of changes.
+    With sums over a sliding window of the last w observations, and n = min(t, w):
+
+        θ̂ solves λc·θ + Σ (μ(xᵀθ) − r)·x = 0,   V = λI + Σ xxᵀ;
+        θ̃ is the point with ‖θ̃‖ ≤ S at which that left side is least in the norm of V⁻¹;
+        play the x that maximises μ(xᵀθ̃) + (2k/c)·β̄(n)·√(xᵀV⁻¹x);
+        β̄(n) = c√λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    The constants are unchecked against that paper: they are `WeightGLB`'s, and `.tuned` sets w as
+    for `WindowUCB`, from the path length and not from the number of changes.
 
     `Windowed` and `GeneralisedUCB` list the settings.
 

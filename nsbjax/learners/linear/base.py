@@ -24,17 +24,14 @@ from nsbjax.learners.published import Formulas, Hints, Published
 
 
 class LinearUCB(Published):
-    """Plays the x that maximises xᵀθ̂ + β·width(x), for a ridge estimate θ̂.
+    """A learner that acts on a ridge estimate θ̂, from the observations that it remembers.
 
-    It plays finitely many arms, or a whole ball, over which the maximum is exact.
-    Subclasses choose which observations θ̂ remembers. With n of them, the radius is
+    A subclass chooses those observations, and how to act. The usual choice is the x that maximises
+    xᵀθ̂ + β·width(x), among finitely many arms or on a ball. With n observations, the default is
 
         β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
 
     A subclass whose state is not a `fit` and its `observations` overrides `ridge` and `radius`.
-
-    `.tuned(env, rule="original")` sets the memory as Zhao et al. (2020) do. `"corrected"` uses the
-    shorter memory that their analysis supports once its Lemma 3 is repaired.
 
     Attributes:
         noise_std: R, the sub-Gaussian scale of the noise (a standard deviation, not a variance).
@@ -42,7 +39,7 @@ class LinearUCB(Published):
         delta: δ, the probability that the confidence set fails.
         theta_norm: S, a bound on ‖θ‖. Left out, it is the environment's, or 1 if none is declared.
         arm_norm: L, a bound on ‖x‖. Left out, it is found in the same way.
-        radius_scale: multiplies β. The papers' guarantees need 1; less often does better.
+        radius_scale: multiplies the radius. The papers' guarantees need 1; less often does better.
     """
 
     noise_std: Scalar = setting(NON_NEGATIVE, kw_only=True)
@@ -55,6 +52,7 @@ class LinearUCB(Published):
     _memory: ClassVar[str | None] = None  # The setting that `rule` decides.
     _as_declared: ClassVar[tuple[str, ...]] = ("arm_norm", "noise_std", "theta_norm")
     _hints: ClassVar[type[Hints]] = MemoryRule
+    _ignored: ClassVar[tuple[str, ...]] = ("rule",)
     _keeps_no_memo: ClassVar[bool] = True
     _second: ClassVar[tuple[str, ...]] = ("rule",)
 
@@ -74,7 +72,7 @@ class LinearUCB(Published):
 
     def _departures(self) -> dict[str, Any]:
         found = super()._departures()
-        if self._memory is None or self._memory in found:
+        if self._memory in found:
             found.pop("rule", None)
         return found
 

@@ -30,8 +30,13 @@ class LBWeightState(NamedTuple):
 class LBWeightUCB(Discounted):
     """LB-WeightUCB, of "Revisiting Weighted Strategy for Non-stationary Parametric Bandits".
 
-        G ← γG + xxᵀ,   b ← γb + rx,   n ← γn + 1,   V = λI + G,
-        width(x)² = xᵀV⁻¹x,   radius β(n).
+    It is a discounted LinUCB with one matrix (Wang, Zhao and Zhou 2023). With V = λI + G:
+
+        play the x that maximises xᵀV⁻¹b + β(n)·√(xᵀV⁻¹x), and see r;
+        G ← γG + xxᵀ,   b ← γb + rx,   n ← γn + 1;
+        β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact.
 
     The recursion for n, with γ and not γ², is that of the Linear-Bandits-Lab code for the paper's
     journal version. `.tuned` sets γ as for `WeightUCB`, so that the two can be compared.

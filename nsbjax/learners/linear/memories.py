@@ -1,5 +1,6 @@
 """The setting of each way to forget, which linear and generalised linear learners share."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Self
 
 from nsbjax.core.environment import Environment
@@ -13,7 +14,7 @@ _FORGETTING = Range("1 − discount, from 0 to 1", lambda v: (v >= 0) & (v <= 1)
 
 
 class Restarted(LinearUCB):
-    """Forgets everything after each epoch.
+    """It forgets everything after each epoch.
 
     Attributes:
         epoch: H, the number of rounds between restarts.
@@ -22,38 +23,42 @@ class Restarted(LinearUCB):
     epoch: Scalar = setting(COUNT)
 
     _memory: ClassVar[str | None] = "epoch"
+    _ignored: ClassVar[tuple[str, ...]] = ()
 
 
 class Windowed(LinearUCB):
-    """Remembers the last w observations.
+    """It remembers a sliding window of the last w observations.
 
     Attributes:
         window: w, the number of observations that it remembers.
         capacity: the longest window that the buffer holds; by default, `window`. Give it when
             `window` is traced. A traced window above it makes the regret NaN.
+        delta: δ, the probability that the confidence set fails in any one round. To cover all the
+            rounds together, divide it by the horizon.
     """
 
     window: Scalar = setting(COUNT)
     capacity: int = room_for("window", must_fit=True, default=None)
 
     _memory: ClassVar[str | None] = "window"
+    _ignored: ClassVar[tuple[str, ...]] = ()
 
 
 class Discounted(LinearUCB):
-    """Gives an observation the weight γ^age.
-
-    Its radius holds at each round, not at all rounds together: for that, divide `delta` by the
-    horizon.
+    """It forgets exponentially, by giving an observation the weight γ^age.
 
     Attributes:
         discount: γ, the factor by which each weight shrinks in a round. It is stored as
             `forgetting`, 1 − γ, which float32 holds far more accurately.
         forgetting: may be given in place of `discount`, which otherwise sets it.
+        delta: δ, the probability that the confidence set fails in any one round. To cover all the
+            rounds together, divide it by the horizon.
     """
 
     forgetting: Scalar = setting(_FORGETTING)
 
     _memory: ClassVar[str | None] = "discount"
+    _ignored: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, discount: Scalar = None, *, forgetting: Scalar = None, **settings: Any
@@ -72,6 +77,10 @@ class Discounted(LinearUCB):
         """A given `forgetting` takes the place of the paper's discount."""
         replaced = {"discount": None} if "forgetting" in keywords else {}
         return super()._tuned(env, replaced | keywords)
+
+    def _recorded(self, given: Collection[str], keywords: Mapping[str, Any] | None = None) -> Self:
+        """Whoever gives `forgetting` has chosen the discount."""
+        return super()._recorded([*given, "discount"] if "forgetting" in given else given, keywords)
 
     def _lasting(self, lengths: list[int]) -> list[Any]:
         return [length / (length + 1) for length in lengths]

@@ -27,6 +27,14 @@ class OracleState(NamedTuple):
 class OracleRestartUCB(LinearUCB):
     """`StaticUCB`, restarted at known change points: the reference in Zhao et al. (2020).
 
+        at each change point:   V ← λI,   b ← 0,   n ← 0;
+        in each round:   play the x that maximises xᵀV⁻¹b + β(n)·√(xᵀV⁻¹x), and see r;
+        V ← V + xxᵀ,   b ← b + rx,   n ← n + 1;
+        β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact. `.tuned` reads
+    the change points from the environment.
+
     Attributes:
         change_points: the first round of each new θ, counted from 0. `LinearUCB` lists the other
             settings.

@@ -16,10 +16,17 @@ _SPREAD = 0.4
 class DRandLinUCB(WeightUCB):
     """Discounted randomised LinUCB (Kim and Tewari 2020): `WeightUCB`, with the radius σ·|z|·β.
 
-    z ~ N(0, 1) is drawn once a round and shared by all the arms.
+    With V = λI + G, in each round:
+
+        draw z ~ N(0, 1), which all the arms share;
+        play the x that maximises xᵀV⁻¹b + σ·|z|·β(n)·√(xᵀV⁻¹(λI + G₂)V⁻¹x), and see r;
+        G ← γG + xxᵀ,   b ← γb + rx,   G₂ ← γ²G₂ + xxᵀ,   n ← γ²n + 1;
+        β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact.
 
     Attributes:
-        spread: σ. The default is the value in the authors' experiment.
+        spread: σ, the scale of the random radius. The default is that in the authors' experiment.
 
     >>> import nsbjax as nsb
     >>> nsb.DRandLinUCB.tuned(nsb.scenarios.abrupt()).spread

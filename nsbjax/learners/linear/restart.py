@@ -23,6 +23,8 @@ class RestartUCB(Restarted):
     Here β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
     The paper's box plays H − 1 rounds an epoch and resets only V. We play H, and reset b too.
 
+    It plays finitely many arms, or a whole ball, over which the maximum is exact.
+
     Attributes:
         epoch: H.
         noise_std, reg, delta: R, λ and δ.

@@ -22,9 +22,14 @@ class Observed(NamedTuple):
 class StaticUCB(LinearUCB):
     """OFUL (Abbasi-Yadkori, Pál and Szepesvári 2011), which assumes that θ never moves.
 
-        V ← V + xxᵀ,   b ← b + rx,   θ̂ = V⁻¹b,   width(x)² = xᵀV⁻¹x,   radius β(n),
+    It is the stationary LinUCB. From V = λI, b = 0 and n = 0, in each round:
 
-    by recursive least squares, in the cheapest form for the arms. `LinearUCB` lists the settings.
+        play the x that maximises xᵀV⁻¹b + β(n)·√(xᵀV⁻¹x), and see r;
+        V ← V + xxᵀ,   b ← b + rx,   n ← n + 1;
+        β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact. It uses
+    recursive least squares, in the cheapest form for the arms. `LinearUCB` lists the settings.
 
     >>> import nsbjax as nsb
     >>> nsb.StaticUCB.tuned(nsb.scenarios.stationary(noise_std=0.1)).noise_std

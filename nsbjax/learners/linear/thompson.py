@@ -23,16 +23,23 @@ _PERTURBATION = AssumedNumber(1.0)
 class DLinTS(WeightUCB):
     """Discounted linear Thompson sampling (Kim and Tewari 2020).
 
-    It plays the best action for the random parameter
+    With V = λI + G, in each round:
 
-        θ̂ + a·V⁻¹(λI + G₂)^(1/2)·z,   z ~ N(0, I),
+        draw z ~ N(0, I), and put θ̃ = V⁻¹b + a·V⁻¹(λI + G₂)^(1/2)·z;
+        play the x that maximises xᵀθ̃, and see r;
+        G ← γG + xxᵀ,   b ← γb + rx,   G₂ ← γ²G₂ + xxᵀ.
 
-    with `WeightUCB`'s θ̂, V and G₂. The authors' code also plays its first d rounds at random.
+    It plays finitely many arms or a whole ball, and has no confidence radius. The authors' code
+    also plays its first d rounds at random.
 
     Attributes:
-        perturbation: a, which `radius_scale` multiplies. Left out, it is the environment's bound
-            on a mean reward: on the usual problems that is 1, as in the authors' code. It has no
-            confidence radius, so `noise_std`, `delta` and the two norms do not change its play.
+        perturbation: a, the scale of the random part. Left out, it is the environment's bound on a
+            mean reward: on the usual problems that is 1, as in the authors' code.
+        radius_scale: multiplies the perturbation a.
+        noise_std: R in the bound that `Master` tests. It does not change the play.
+        delta: δ in the bound that `Master` tests. It does not change the play.
+        theta_norm: S in the bound that `Master` tests. It does not change the play.
+        arm_norm: L in the bound that `Master` tests. It does not change the play.
 
     >>> import nsbjax as nsb
     >>> nsb.DLinTS.tuned(nsb.scenarios.abrupt()).perturbation

@@ -13,8 +13,9 @@ class MemoryRule(Hints):
     """Every linear `.tuned` takes this keyword beside its settings.
 
     Attributes:
-        rule: how to set the memory from the path length P. With "original", an epoch or a window is
-            ⌊(dT/P)^(2/3)⌋, and 1 − γ is (P/(dT))^(2/3). With "corrected", they are
+        rule: how to set the memory from the path length P. "original", the default, follows Zhao
+            et al. (2020): an epoch or a window is ⌊(dT/P)^(2/3)⌋, and 1 − γ is (P/(dT))^(2/3).
+            "corrected" is what their analysis supports once its Lemma 3 is repaired:
             ⌊d^(1/4)·√(T/P)⌋ and √(P/(dT)).
     """
 

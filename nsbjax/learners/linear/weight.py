@@ -61,8 +61,13 @@ class Sandwich(NamedTuple):
 class WeightUCB(Discounted):
     """D-LinUCB (Russac, Vernade and Cappé 2019): ridge regression with weights γ^age.
 
-        G ← γG + xxᵀ,   b ← γb + rx,   G₂ ← γ²G₂ + xxᵀ,   n ← γ²n + 1,   V = λI + G,
-        width(x)² = xᵀV⁻¹(λI + G₂)V⁻¹x,   radius β(n).
+    It is the discounted LinUCB. With V = λI + G, in each round:
+
+        play the x that maximises xᵀV⁻¹b + β(n)·√(xᵀV⁻¹(λI + G₂)V⁻¹x), and see r;
+        G ← γG + xxᵀ,   b ← γb + rx,   G₂ ← γ²G₂ + xxᵀ,   n ← γ²n + 1;
+        β(n) = √λ·S + R·√(2 ln(1/δ) + d ln(1 + nL²/(λd))).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact.
 
     This is the paper's recursion for G₂. The authors' code builds it from the updated V instead,
     and plays differently. `Discounted` and `LinearUCB` list the settings.

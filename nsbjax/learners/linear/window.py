@@ -38,10 +38,15 @@ class WindowState(NamedTuple):
 
 
 class WindowUCB(Windowed):
-    """SW-UCB (Cheung, Simchi-Levi and Zhu 2019): ridge regression on the last w observations.
+    """SW-UCB (Cheung, Simchi-Levi and Zhu 2019): ridge regression on a sliding window.
 
-        width(x)² = xᵀV⁻¹x,   radius √λ·S + R·√(d ln((1 + wL²/λ)/δ)).
+    With sums over the last w observations:
 
+        V = λI + Σ xxᵀ,   b = Σ rx;
+        play the x that maximises xᵀV⁻¹b + β·√(xᵀV⁻¹x);
+        β = √λ·S + R·√(d ln((1 + wL²/λ)/δ)).
+
+    It plays finitely many arms, or a whole ball, over which the maximum is exact.
     `Windowed` and `LinearUCB` list the settings.
 
     >>> import nsbjax as nsb

@@ -75,7 +75,7 @@ class LateFeedback(Wrapper):
 
 
 class Delayed(LateFeedback):
-    """Any learner, with the reward of round t arriving at the end of round t + `delay`.
+    """Delayed feedback for any learner: round t's reward arrives at the end of round t + `delay`.
 
     Attributes:
         delay: in rounds. With 0, it is the learner itself.
@@ -104,7 +104,7 @@ class Delayed(LateFeedback):
 
 
 class Batched(LateFeedback):
-    """Any learner, with the rewards of each `size` rounds arriving at their end, in order.
+    """Batched feedback for any learner: each `size` rounds' rewards arrive at their end, in order.
 
     `jax.grad` cannot pass its loop over a batch, but `jax.jvp` can.
 

@@ -46,6 +46,8 @@ class MasterState(NamedTuple):
 class Master(Wrapper):
     """MASTER (Wei and Luo 2021), around any learner. It needs no budget.
 
+    It is a parameter-free, black-box reduction.
+
     Blocks have 1, 2, 4, … rounds. In one of 2ⁿ, each aligned interval of 2^m rounds gets a fresh
     copy of the learner with probability 2^((m − n)/2), and only the shortest live copy plays and
     learns. With g its upper confidence bound on its action and U the block's least g, it returns

@@ -45,8 +45,10 @@ class OnChangeState(NamedTuple):
 class RestartOnChange(Wrapper):
     """Restarts any learner when a generalised likelihood ratio (GLR) test finds a change.
 
-    Since the last restart, it regresses the reward on (x, 1), with ‖x‖² too on a ball or a box.
-    On `BlockArms` each arm has a regression of its own.
+    This is change detection (change-point detection) by regression. Since the last restart, it
+    regresses the reward on (x, 1), with ‖x‖² too on any set but arms. On `BlockArms` each arm has
+    a regression of its own.
+
     While nothing changes, the recursive residuals e (each reward less its forecast, over that
     forecast's spread) are independent noise, whichever actions were played. After n rounds, it
     restarts if the last m of them have

@@ -37,7 +37,7 @@ class OverBanditState(NamedTuple):
 class BanditOverBandit(Wrapper):
     """Bandits-over-Bandits (Cheung, Simchi-Levi and Zhu 2019), around any learner.
 
-    With N candidates, each block of rounds goes:
+    It is the parameter-free method known as BOB. With N candidates, each block of rounds goes:
 
         draw j ~ p = (1 − g)·softmax(ℓ) + g/N, and restart the learner with candidate j's settings;
         play the block;
