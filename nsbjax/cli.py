@@ -99,6 +99,17 @@ def init(
         typer.echo(f"Wrote {file}. Run it with: nsbjax run {file}")
 
 
+@app.command()
+def show(name: Annotated[str, typer.Argument(help="A built-in study.")]) -> None:
+    """Print a built-in study's file. To copy it: nsbjax show NAME > study.toml."""
+    from nsbjax.core.errors import suggestion
+    from nsbjax.studies.definition.source import built_in_studies
+
+    if name not in (studies := built_in_studies()):
+        _fail(f"there is no built-in study {name!r}{suggestion(name, studies)}")
+    typer.echo(studies[name].read_bytes(), nl=False)  # As bytes, so UTF-8 in any locale.
+
+
 @app.command("list")
 def list_names() -> None:
     """List the built-in studies, and the learners and scenarios that a study can name."""

@@ -107,3 +107,11 @@ def test_the_main_job_gives_the_reference_table(nsbjax):
     ):
         runs = final.sel(scenario=scenario, learner=learner)
         assert abs(runs.mean() - reference) < 4 * runs.std() / 16
+
+
+def test_show_prints_a_study_that_can_be_copied(nsbjax, tmp_path):
+    (tmp_path / "copy.toml").write_bytes(nsbjax("show linear-2020").stdout_bytes)
+    assert nsb.Study.read("copy.toml").keys == nsb.Study.read("linear-2020").keys
+    refused = nsbjax("show linear2020")
+    assert refused.exit_code == 1
+    assert "did you mean 'linear-2020'" in refused.output

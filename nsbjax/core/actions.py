@@ -5,13 +5,13 @@ import math
 import reprlib
 from typing import TYPE_CHECKING, Any
 
-import chex
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core import chosen_rows
+from nsbjax.core.draws import categorical
 from nsbjax.core.errors import must
 from nsbjax.core.ranges import as_array, finite, is_traced
 from nsbjax.core.settings import Settings, setting
@@ -60,7 +60,11 @@ def require_mask(arms: Any, shape: tuple[int, ...]) -> None:
 
 
 class ActionSet(Settings):
-    """What a learner may play in one round."""
+    """What a learner may play in one round.
+
+    A subclass needs `dim` and `contains`. `UniformRandom` and `check_environment` also need its
+    `sample`.
+    """
 
     if TYPE_CHECKING:  # Type checkers take an AbstractVar for a field.
 
@@ -73,6 +77,13 @@ class ActionSet(Settings):
     @abc.abstractmethod
     def contains(self, x: jax.Array) -> jax.Array:
         """Whether `x` may be played, up to rounding. False if it is not finite."""
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        """An action drawn uniformly at random, of shape [d]."""
+        raise NotImplementedError(
+            f"random play cannot draw from a {type(self).__name__}: give that class a method "
+            "sample(self, key) that returns a random action"
+        )
 
 
 class Arms(ActionSet):
@@ -149,7 +160,11 @@ class Arms(ActionSet):
 
         If the score of an arm on offer is NaN, so is the result.
         """
-        chex.assert_shape(scores, (self.count,))
+        if (shape := np.shape(scores)) != (self.count,):
+            raise ValueError(
+                f"argmax(key, scores) takes the key first, and then one score for each arm, of "
+                f"shape ({self.count},); got scores of shape {shape}"
+            )
         scores, arms = self.on_offer(jnp.asarray(scores), -jnp.inf), len(scores)
         best = largest(scores := scores.astype(jnp.result_type(scores, 1.0)))
         # XLA may compute the scores again for each use, and round them differently, so that none
@@ -168,9 +183,16 @@ class Arms(ActionSet):
         chosen = jax.lax.cond(
             alone, lambda: chosen_rows.Chosen(leader, jnp.bool(False)), any_of_the_tied
         )
+        return self._action_of(chosen)
+
+    def _action_of(self, chosen: chosen_rows.Chosen) -> jax.Array:
+        """Its row, or NaN if it is spoilt, with its number noted for `row_of`."""
         x = jnp.where(chosen.spoilt, jnp.nan, self.row(chosen.row))
         chosen_rows.note(x, self._table, chosen)
         return x
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        return self.row(categorical(key, self.on_offer(jnp.ones(self.count), 0)))
 
     def contains(self, x: jax.Array) -> jax.Array:
         if (chosen := chosen_rows.look_up(x, self._table)) is None:

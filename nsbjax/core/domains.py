@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import TOLERANCE, ActionSet
+from nsbjax.core.draws import uniform, unit_vectors
 from nsbjax.core.errors import require_same_dim
 from nsbjax.core.ranges import COUNT, POSITIVE, VECTOR, is_traced
 from nsbjax.core.settings import Scalar, setting
@@ -79,6 +80,10 @@ class Ball(ConvexSet):
     def contains(self, x: jax.Array) -> jax.Array:
         return squared_norm(x) <= (self.radius * (1 + TOLERANCE)) ** 2
 
+    def sample(self, key: jax.Array) -> jax.Array:
+        # Dropping two coordinates of a uniform point on a sphere leaves one in a ball.
+        return self.radius * unit_vectors(key, (self.dim + 2,))[: self.dim]
+
 
 def _as_vector(corner: Any) -> Any:
     return [corner] if jnp.isscalar(corner) else corner
@@ -125,3 +130,6 @@ class Box(ConvexSet):
     def contains(self, x: jax.Array) -> jax.Array:
         slack = TOLERANCE * jnp.maximum(abs(self.low), abs(self.high))
         return jnp.all((x >= self.low - slack) & (x <= self.high + slack))
+
+    def sample(self, key: jax.Array) -> jax.Array:
+        return self.low + (self.high - self.low) * uniform(key, (self.dim,))

@@ -81,7 +81,13 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     >>> suggestion("restart_ucb", ["StaticUCB", "RestartUCB"])
     "; did you mean 'RestartUCB'?"
     """
+    choices = list(dict.fromkeys(valid))
+    if near := nearest(word, choices):
+        return f"; did you mean {near[0]!r}?"
+    return f"; the choices are {', '.join(choices)}" if choices else ""
+
+
+def nearest(word: str, valid: Iterable[str]) -> list[str]:
+    """The valid word that is spelt most like `word`, if any is near."""
     spellings = {name.lower(): name for name in valid}
-    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
-        return f"; did you mean {spellings[nearest[0]]!r}?"
-    return f"; the choices are {', '.join(spellings.values())}" if spellings else ""
+    return [spellings[near] for near in difflib.get_close_matches(word.lower(), spellings, n=1)]

@@ -77,7 +77,7 @@ class Run(eqx.Module):
 
     @property
     def mean_losses(self) -> jax.Array:
-        """[T]: the expected loss in each round, estimated by the mean of `losses` over seeds."""
+        """The expected loss in each round, [T], estimated by the mean of `losses` over seeds."""
         if self.losses is None:
             raise ValueError('mean_losses needs simulate(..., record="losses")')
         return self.losses.mean(axis=-2)

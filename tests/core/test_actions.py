@@ -93,3 +93,10 @@ def test_a_tie_goes_to_the_arm_whose_rank_was_drawn(count):
     for place in 0, count // 2, count - 1:
         spoilt = np.where(np.arange(count) == place, np.nan, np.arange(count))
         assert np.isnan(arms.argmax(keys[0], spoilt))
+
+
+def test_argmax_says_what_it_takes():
+    arms, key = nsb.Arms(np.eye(3)), jax.random.key(0)
+    for arguments in ((np.zeros(3), key), (key, np.zeros(2))):
+        with pytest.raises(ValueError, match="key first, and then one score for each arm"):
+            arms.argmax(*arguments)

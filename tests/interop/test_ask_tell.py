@@ -287,3 +287,9 @@ def test_a_sum_begun_as_a_python_zero_keeps_its_fractions():
         played.append(player.ask().argmax())
         player.tell(0.4)
     assert played == [0, 0, 0, 1]
+
+
+def test_a_tell_in_the_wrong_order_says_that_the_reward_comes_first():
+    agent = nsb.AskTell(nsb.UniformRandom(), np.eye(3))
+    with pytest.raises(ValueError, match="the reward first"):
+        agent.tell(agent.ask(), 1.0)

@@ -168,3 +168,16 @@ def test_a_file_saved_on_windows_works(study, unbroken):
 @pytest.mark.parametrize("name", ["linear-2020", "linear-rates", "convex-2025", "convex-rates"])
 def test_built_in_studies_have_no_mistakes(name):
     assert nsb.Study.read(name).design().pairs
+
+
+@pytest.mark.parametrize(
+    ("use", "advice"),
+    [
+        ("SW-UCB", "did you mean 'WindowUCB' or 'WindowUCB1'"),
+        ("D-LinUCB", "did you mean 'WeightUCB'"),
+        ("EG", """'EG'. `nsbjax list` shows .* write "file.py:EG"$"""),
+    ],
+)
+def test_an_unknown_learner_may_be_a_papers_name_or_the_users_own(use, advice):
+    with pytest.raises(nsb.StudyError, match=advice):
+        nsb.Study(scenarios=["abrupt"], learners=[use], horizon=10).design()

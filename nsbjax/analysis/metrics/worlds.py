@@ -63,6 +63,11 @@ class Worlds:
         validate(env)
         self.env, self._rounded = env, in_working_precision(env)
         self._actions = jax.eval_shape(lambda: _first_actions(self._rounded, jnp.uint32(0)))
+        if not isinstance(self._actions, Arms | ConvexSet):
+            raise ValueError(
+                f"env must offer Arms, a Ball or a Box, on which a comparator can be found; got "
+                f"{type(self._actions).__name__}. simulate's own regret still applies"
+            )
 
     @functools.cached_property
     def differs_by_seed(self) -> bool:

@@ -8,7 +8,7 @@ from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot
 from nsbjax.environments.convex.moving import Averageable
-from nsbjax.numerics.convex_sets import farthest_along
+from nsbjax.numerics.convex_sets import farthest_along, radius_of
 
 
 class LinearLossBandit(Averageable):
@@ -40,7 +40,7 @@ class LinearLossBandit(Averageable):
             middle = centres @ self.domain.centre
             spread = abs(centres) @ (self.domain.high - self.domain.low) / 2
         else:
-            middle, spread = 0, self.domain.inradius * np.linalg.norm(centres, axis=1)
+            middle, spread = 0, radius_of(self.domain) * np.linalg.norm(centres, axis=1)
         return -self.slope * np.max(middle + spread), -self.slope * np.min(middle - spread)
 
     def best(self, world: jax.Array) -> jax.Array:

@@ -8,6 +8,7 @@ from nsbjax.core.domains import Box
 from nsbjax.core.ranges import NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.environments.convex.moving import Averageable
+from nsbjax.numerics.convex_sets import radius_of
 
 
 class LogisticLossBandit(Averageable):
@@ -43,8 +44,10 @@ class LogisticLossBandit(Averageable):
 
     def height_range(self, centres: np.ndarray) -> tuple[float, float]:
         domain, k = self.domain, self.sharpness
-        is_box = isinstance(domain, Box)
-        ends = [domain.low, domain.high] if is_box else [-domain.inradius, domain.inradius]  # type: ignore[attr-defined]
+        if isinstance(domain, Box):
+            ends = [domain.low, domain.high]
+        else:
+            ends = [-radius_of(domain), radius_of(domain)]
         chance = (1 + np.tanh(k * centres / 2)) / 2
         at_ends = [
             np.logaddexp(0, k * end) - np.logaddexp(0, k * centres) - chance * k * (end - centres)

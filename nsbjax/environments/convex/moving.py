@@ -19,6 +19,7 @@ from nsbjax.environments.paths.base import Position
 from nsbjax.environments.paths.mapped import Mapped
 from nsbjax.environments.paths.per_seed import PerSeedPath
 from nsbjax.numerics.batches import map_rows
+from nsbjax.numerics.convex_sets import radius_of
 
 
 class MovingOptimum(ConvexDrift):
@@ -53,7 +54,7 @@ class MovingOptimum(ConvexDrift):
         # `regret` checks what the host cannot.
         if is_known(self) and not (isinstance(self.domain, Box) or self.is_round):
             farthest = np.linalg.norm(self.path.extremes(self.horizon), axis=1).max()
-            if farthest > (radius := self.domain.inradius) * (1 + 1e-5):
+            if farthest > (radius := radius_of(self.domain)) * (1 + 1e-5):
                 demand = f"stay in the ball, of radius {radius:g}, for this loss"
                 advice = "Use a Box, or a ConvexBandit"
                 raise self._must("path", f"{demand}; it reaches {farthest:g}. {advice}")

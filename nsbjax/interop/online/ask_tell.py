@@ -16,7 +16,13 @@ from nsbjax.core.settings import validate
 from nsbjax.core.sweeps import require_single
 from nsbjax.interop.online import archive
 from nsbjax.interop.online.compiled_steps import Asked, CompiledSteps
-from nsbjax.interop.online.description import NeedsCodeError, describe, rebuild, require_same
+from nsbjax.interop.online.description import (
+    NeedsCodeError,
+    code_in,
+    describe,
+    rebuild,
+    require_same,
+)
 from nsbjax.interop.online.held_arms import action_set, with_structure
 from nsbjax.interop.online.migrations import as_it_was_made, upgraded
 from nsbjax.interop.online.steps import act, init
@@ -30,7 +36,7 @@ class AskTell:
 
     Args:
         learner: a learner.
-        actions: `Arms`, a `Ball` or a `Box`; or the arms' features [K, d].
+        actions: `Arms`, a `Ball`, a `Box` or your own `ActionSet`; or the arms' features [K, d].
         seed: of the learner's own draws, which are those of this seed in `simulate`.
 
     >>> import nsbjax as nsb
@@ -81,6 +87,11 @@ class AskTell:
             action: as `ask` returned it. Among equal actions, it stands for the oldest.
             ticket: the `ticket` of its `ask`.
         """
+        if action is not None and np.shape(action) != (shape := self._steps.contents.x.shape):
+            raise ValueError(
+                f"tell(reward, action) takes the reward first, and then an action of shape {shape} "
+                f"that ask returned; got the action {reprlib.repr(action)}"
+            )
         ticket = self._awaiting(action, ticket)
         if (asked := self._waiting[ticket]) is None:
             self._steps.learn(reward)
@@ -178,33 +189,41 @@ class AskTell:
         archive.write(path, header, self._steps.memory())
 
     @classmethod
-    def load(cls, path: str | os.PathLike, learner: Learner | None = None) -> Self:
+    def load(
+        cls,
+        path: str | os.PathLike,
+        learner: Learner | None = None,
+        *,
+        actions: ActionSet | None = None,
+    ) -> Self:
         """Carry on from `save`. Nothing that the file names is imported or called.
 
         Args:
             path: the file.
             learner: the learner that was saved. Needed only if it holds code that is not ours: a
                 class of your own, a function or an optax optimiser.
+            actions: an instance of the action set's class, if that class is your own. It supplies
+                the code, and the settings are those that were saved.
         """
         header, arrays = archive.read(path)
         agent = object.__new__(cls)
         try:
+            _require_code(header, learner, actions)
             if learner is None:
                 learner = rebuild(header["learner"])
             else:
                 learner = as_it_was_made(learner, header["learner"])
                 require_same(header["learner"], describe(learner), "learner")
-            agent._begin(learner, rebuild(header["actions"]), bool(header["float64"]))
+            agent._begin(learner, rebuild(header["actions"], actions), bool(header["float64"]))
             header, arrays = upgraded(header, arrays, agent._steps.memory(), learner, agent.actions)
             agent._steps.remember(arrays)
-            agent._waiting = {int(k): Asked(*rebuild(v)) for k, v in header["set_aside"].items()}
+            like = Asked(None, None, None, actions)  # type: ignore[arg-type]
+            aside = header["set_aside"].items()
+            agent._waiting = {int(ticket): Asked(*rebuild(asked, like)) for ticket, asked in aside}
             if header["newest"] is not None:
                 agent._waiting[header["newest"]] = None
         except NeedsCodeError as error:
-            raise ValueError(
-                f"{path} was saved with {error}. Files hold no code, so make the same learner "
-                "again and pass it: AskTell.load(path, learner)"
-            ) from None
+            raise ValueError(f"{path} was saved with {error}") from None
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"cannot load {path}: {error}") from error
         return agent
@@ -251,6 +270,26 @@ class AskTell:
             f"{what} is not one that awaits its reward. To learn from actions that were never "
             "asked for, use warm_start"
         )
+
+
+def _require_code(header: dict[str, Any], learner: Any, actions: Any) -> None:
+    """That `load` was given each part that the file cannot hold, and no other action set."""
+    given = {"learner": learner, "actions": actions}
+    unknown = ["actions"] if learner is not None else given
+    needs = {name: code for name in unknown if (code := code_in(header[name]))}
+    if missing := [name for name in needs if given[name] is None]:
+        arguments = ", learner" * ("learner" in needs or learner is not None)
+        arguments += ", actions=actions" * ("actions" in needs)
+        raise NeedsCodeError(
+            f"{', and '.join(needs[name] for name in missing)}. Files hold no code, so make the "
+            f"same {' and '.join(missing)} again, and call AskTell.load(path{arguments})"
+        )
+    if actions is None:
+        return
+    if "actions" not in needs:
+        raise ValueError("it holds its own actions, so leave those out. To offer others, use ask")
+    if (kind := type(actions).__name__) != (saved := header["actions"]["class"]):
+        raise ValueError(f"actions is a {kind}, but a {saved} was saved")
 
 
 def _within_blocks(played: np.ndarray, arms: BlockArms) -> bool:

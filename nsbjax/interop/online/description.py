@@ -36,24 +36,47 @@ def _in_full(value: Any, parts: Any) -> Any:
     return {"code": True}
 
 
-def rebuild(description: Any) -> Any:
-    """The value that was described. Only nsbjax's own classes, already imported, can be named."""
+def rebuild(description: Any, like: Any = None) -> Any:
+    """The value that was described. Only nsbjax's own classes, already imported, can be named.
+
+    Any other class, or any code, comes from the same place in `like`.
+    """
     match description:
+        case {"class": name, "fields": fields} if type(like).__name__ == name:
+            parts = {key: rebuild(item, getattr(like, key, None)) for key, item in fields.items()}
+            return _module(type(like), parts)
+        case {"code": True} if like is not None:
+            return like
         case {"array": values, "shape": shape, "dtype": dtype}:
             return np.array(values, dtype).reshape(shape)
         case {"class": name, "shipped": True, "fields": fields}:
-            return _module(name, {key: rebuild(item) for key, item in fields.items()})
+            return _module(_our_class(name), {key: rebuild(item) for key, item in fields.items()})
         case {"class": name}:
             raise NeedsCodeError(f"the class {name}, which is not part of nsbjax")
         case {"tuple": items}:
-            return tuple(map(rebuild, items))
+            return tuple(_each_rebuilt(items, like))
         case {"list": items}:
-            return list(map(rebuild, items))
+            return list(_each_rebuilt(items, like))
         case {"dict": items}:
-            return {rebuild(key): rebuild(item) for key, item in items}
+            likes = like if isinstance(like, dict) else {}
+            return {(name := rebuild(key)): rebuild(item, likes.get(name)) for key, item in items}
         case dict():
             raise NeedsCodeError("code, such as a function or an optimiser")
     return description
+
+
+def _each_rebuilt(items: list[Any], like: Any) -> Iterator[Any]:
+    fits = isinstance(like, list | tuple) and len(like) == len(items)
+    return map(rebuild, items, like if fits else [None] * len(items))
+
+
+def code_in(description: Any) -> str | None:
+    """What keeps the value from being rebuilt alone, in words."""
+    try:
+        rebuild(description)
+    except NeedsCodeError as error:
+        return str(error)
+    return None
 
 
 def require_same(saved: Any, given: Any, place: str) -> None:
@@ -73,12 +96,17 @@ def _subclasses(cls: Any) -> Iterator[type]:
         yield from _subclasses(subclass)
 
 
-def _module(name: str, fields: dict[str, Any]) -> Any:
-    """Constructors may take other arguments than the fields, so this sets the fields directly."""
+def _our_class(name: str) -> type:
     ours = {cls.__name__: cls for cls in _subclasses(eqx.Module) if in_package(cls)}
     if name not in ours:
         raise NeedsCodeError(f"the class {name}, which this release of nsbjax does not have")
-    module: Any = object.__new__(ours[name])
+    return ours[name]
+
+
+def _module(cls: type, fields: dict[str, Any]) -> Any:
+    """Constructors may take other arguments than the fields, so this sets the fields directly."""
+    module: Any = object.__new__(cls)
+    name = cls.__name__
     for field in dataclasses.fields(module):
         value = fields.pop(field.name, field.default)
         if value is dataclasses.MISSING:

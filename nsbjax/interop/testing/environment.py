@@ -51,7 +51,15 @@ def _check_methods(env: Environment) -> None:
     require_same_types(f"{name}.advance", "world", first, world)
     actions = inspected(env, "actions", world)
     if not isinstance(actions, ActionSet):
-        raise CheckError(f"{name}.actions must return nsbjax.Arms, Ball or Box, not bare arrays.")
+        raise CheckError(
+            f"{name}.actions must return nsbjax.Arms, Ball or Box, or an ActionSet of your own, "
+            "not bare arrays."
+        )
+    if type(actions).sample is ActionSet.sample:
+        raise CheckError(
+            f"The check plays at random, so {type(actions).__name__} needs a method "
+            "sample(self, key) that returns a random action."
+        )
     x = jnp.zeros(actions.dim)
     require_same_types(f"{name}.react", "world", world, inspected(env, "react", key, world, x))
     for method, keys in (("mean_reward", ()), ("reward", (key,)), ("regret", ())):
@@ -65,7 +73,7 @@ def _sample(env: Environment, rounds: int) -> np.ndarray:
     def step(seed: jax.Array, world: Any, t: jax.Array) -> Any:
         world, actions = offer(env, seed, t, world)
         keys = jax.random.split(round_key(seed, t, KeyStream.LEARNER), 4)
-        pair = [UniformRandom().act(key, (), actions)[0] for key in keys[:2]]
+        pair = [actions.sample(key) for key in keys[:2]]
         regrets, means = ([of(world, x) for x in pair] for of in (env.regret, env.mean_reward))
         rewards = [env.reward(key, world, x) for key, x in zip(keys[2:], pair, strict=True)]
         return respond(env, seed, t, world, pair[0])[2], jnp.array([regrets, means, rewards], float)

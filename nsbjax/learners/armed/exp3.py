@@ -8,8 +8,9 @@ import jax.numpy as jnp
 
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
+from nsbjax.core.chosen_rows import Chosen
 from nsbjax.core.settings import Scalar
-from nsbjax.learners.armed.roster import Roster, action_of
+from nsbjax.learners.armed.roster import Roster
 from nsbjax.numerics.draws import uniform
 
 _FEW_ARMS = 24
@@ -45,7 +46,7 @@ def exp3_draw(
         arm = jnp.minimum(arm * size + passed(blocks[arm], marks[arm], rest)[0], arms.count - 1)
     if arms.mask is not None:  # The rounding of a running sum can leave a masked arm a sliver.
         arm = jnp.where(jnp.asarray(arms.mask)[arm], arm, jnp.argmax(weights).astype(jnp.int32))
-    return action_of(arms, arm, jnp.isnan(scale)), arm, scale * weights[arm]
+    return arms._action_of(Chosen(arm, jnp.isnan(scale))), arm, scale * weights[arm]
 
 
 def is_drawn(arms: Arms, x: jax.Array, arm: jax.Array) -> jax.Array:

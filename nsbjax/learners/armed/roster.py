@@ -60,10 +60,3 @@ def number_of(arms: Arms, x: jax.Array, plays: jax.Array) -> tuple[jax.Array, ja
     nearest = ~(distances > distances.min())
     arm = jnp.argmin(jnp.where(nearest, arms.on_offer(plays, plays.max() + 1), jnp.inf))
     return arm.astype(jnp.int32), arms._with(mask=None).contains(x)
-
-
-def action_of(arms: Arms, arm: jax.Array, spoilt: jax.Array) -> jax.Array:
-    """An arm's row, with its number noted as `Arms.argmax` would note it. NaN if `spoilt`."""
-    x = jnp.where(spoilt, jnp.nan, arms.row(arm))
-    chosen_rows.note(x, arms._table, chosen_rows.Chosen(arm, spoilt))
-    return x

@@ -8,6 +8,7 @@ import numpy as np
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.learner import restarted, started
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
@@ -149,5 +150,5 @@ def _regressors(actions: Any, x: jax.Array) -> jax.Array:
         return context if actions.context is None else jnp.append(context, 1)
     if isinstance(actions, Arms):
         return jnp.append(x, 1)
-    offset = (x - actions.centre) / actions.diameter
+    offset = (x - actions.centre) / actions.diameter if isinstance(actions, ConvexSet) else x
     return jnp.append(offset, jnp.stack([1, squared_norm(offset)]))

@@ -61,6 +61,9 @@ class BestFixedAction(Published):
         if reason := _why_no_hindsight(env):
             raise ValueError(f"BestFixedAction.tuned {reason}")
         actions = jax.eval_shape(lambda: some_actions(env))
+        if not isinstance(actions, Arms | ConvexSet):
+            offered = type(actions).__name__
+            raise ValueError(f"BestFixedAction.tuned needs Arms, a Ball or a Box; got {offered}")
         action = getattr(env, "best_action", None)
         if action is not None or isinstance(actions, ConvexSet):
             action = _best_point(env) if action is None else np.asarray(action)
@@ -84,6 +87,7 @@ class BestFixedAction(Published):
             raise self._must("points", f"have the environment's dimension, {actions.dim}", dim)
         if not self.is_action:
             self._require_actions(actions, Arms, "finitely many Arms, unless is_action is set")
+        self._require_actions(actions, Arms | ConvexSet, "Arms, a Ball or a Box")
 
     def init(self, actions: Any) -> Any:
         """With several points, each arm's mean reward: it is too dear to find in every round."""

@@ -3,16 +3,16 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
-from nsbjax.core.actions import Arms
-from nsbjax.core.domains import Ball, Box
+from nsbjax.core.actions import ActionSet
+from nsbjax.core.errors import must
 from nsbjax.learners.published import Published
-from nsbjax.numerics.draws import categorical, uniform, unit_vectors
 
 
 class UniformRandom(Published):
     """Plays a uniformly drawn arm on offer, or a uniformly drawn point of a ball or a box.
+
+    On an action set of your own, it plays what that set's `sample(key)` returns.
 
     >>> import nsbjax as nsb
     >>> run = nsb.simulate(nsb.UniformRandom(), nsb.scenarios.stationary(100), seeds=3)
@@ -20,17 +20,16 @@ class UniformRandom(Published):
     (3, 100)
     """
 
+    def check_problem(self, actions: Any, horizon: int) -> None:
+        if type(actions).sample is ActionSet.sample:
+            demand = f"have a method sample(key), which {type(actions).__name__} lacks"
+            raise must("actions", demand, owner=self.label)
+
     def init(self, actions: Any) -> tuple[()]:
         return ()
 
-    def act(self, key: jax.Array, state: Any, actions: Arms | Ball | Box) -> tuple[jax.Array, Any]:
-        if isinstance(actions, Arms):
-            weights = actions.on_offer(jnp.ones(actions.count), 0)
-            return actions.row(categorical(key, weights)), state
-        if isinstance(actions, Ball):
-            # Dropping two coordinates of a uniform point on a sphere leaves one in a ball.
-            return actions.radius * unit_vectors(key, (actions.dim + 2,))[: actions.dim], state
-        return actions.low + (actions.high - actions.low) * uniform(key, (actions.dim,)), state
+    def act(self, key: jax.Array, state: Any, actions: ActionSet) -> tuple[jax.Array, Any]:
+        return actions.sample(key), state
 
     def update(self, state: Any, actions: Any, x: jax.Array, reward: jax.Array) -> Any:
         return state

@@ -1,6 +1,8 @@
 """Finding what a study's `use` names: a public name of nsbjax, or `file.py:Name`."""
 
 import inspect
+import re
+from collections.abc import Collection
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,13 +11,30 @@ from nsbjax import data, environments, learners
 from nsbjax.core.actions import Arms
 from nsbjax.core.domains import Ball, Box
 from nsbjax.core.environment import Environment
-from nsbjax.core.errors import suggestion
+from nsbjax.core.errors import nearest, suggestion
 from nsbjax.core.learner import Learner
 from nsbjax.data.logs import Logs
 from nsbjax.environments import scenarios
 from nsbjax.studies.definition.source import Place
 from nsbjax.studies.definition.user_code import UserFile, explained, forget_neighbours
-from nsbjax.studies.definition.values import one_of
+
+# What papers call the learners, where the nearest spelling among ours would mislead.
+_IN_PAPERS = {
+    "bob": ("BanditOverBandit",),
+    "dlinucb": ("WeightUCB",),
+    "dklucb": ("DiscountedKLUCB",),
+    "dts": ("DiscountedThompson",),
+    "ducb": ("DiscountedUCB1",),
+    "glbweightucb": ("WeightGLB",),
+    "linucb": ("StaticUCB",),
+    "oful": ("StaticUCB",),
+    "swglucb": ("WindowGLB",),
+    "swklucb": ("WindowKLUCB",),
+    "swlinucb": ("WindowUCB",),
+    "swts": ("WindowThompson",),
+    "swucb": ("WindowUCB", "WindowUCB1"),
+    "ts": ("ThompsonSampling",),
+}
 
 
 def public_names(*modules: ModuleType) -> dict[str, Any]:
@@ -48,6 +67,14 @@ def _product(target: Any) -> Any:
     return target if inspect.isclass(target) else inspect.signature(target).return_annotation
 
 
+def _advice(name: str, known: Collection[str]) -> str:
+    papers = _IN_PAPERS.get(re.sub(r"[\W_]", "", name.lower()), ())
+    meant = [each for each in papers if each in known] or nearest(name, known)
+    guess = f"; did you mean {' or '.join(map(repr, meant))}?" if meant else "."
+    own = name if name.isidentifier() else "Name"
+    return f'{guess} `nsbjax list` shows the built-in names. For your own, write "file.py:{own}"'
+
+
 def resolved(path: str, place: Place) -> Path:
     """A path in a study starts from the study's folder, and may have been typed on Windows."""
     return place.folder / Path(path.replace("\\", "/")).expanduser()
@@ -65,9 +92,10 @@ class Catalogue:
         if not file:
             if name.endswith(".py"):
                 raise place.error(f'name a class in the file too, as in "{name}:MyClass"')
-            known = names_for(kind)
-            what = "name" if kind is None else "learner" if kind is Learner else "scenario"
-            return known[one_of(name, known, what, place)]
+            if name not in (known := names_for(kind)):
+                what = "name" if kind is None else "learner" if kind is Learner else "scenario"
+                raise place.error(f"unknown {what} {name!r}{_advice(name, known)}")
+            return known[name]
         known = vars(self._run(resolved(file, place), place).module)
         if name not in known:
             offered = [n for n, x in known.items() if callable(x) or isinstance(x, kind or ())]
