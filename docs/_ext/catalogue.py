@@ -36,7 +36,9 @@ FAMILIES = {
     "meta": "Wrappers",
     "reference": "Reference lines",
 }
-_POINTER = re.compile(r"\s*`\w+`(?: and `\w+`)? (?:lists?|says|has|defines)\b(?:`[^`]*`|[^.`])*\.")
+_POINTER = re.compile(
+    r"\s*`[A-Z]\w+`(?: and `\w+`)? (?:lists?|says|has|defines)\b(?:`[^`]*`|[^.`])*\."
+)
 
 
 class Docstring(NamedTuple):
@@ -225,4 +227,5 @@ def settings_of(member: Any) -> list[Setting]:
 def hints_of(learner: type) -> list[Setting]:
     """The keywords that its `.tuned` reads, and that are not settings."""
     names = [field.name for field in dataclasses.fields(learner._hints)]
-    return described(learner._hints, [name for name in names if name not in learner._ignored])
+    left_out = {*learner._ignored, *parameters_of(learner)}
+    return described(learner._hints, [name for name in names if name not in left_out])

@@ -188,7 +188,8 @@ def _tuning(learner: Any) -> Iterator[str]:
         yield from ("It also takes these keywords, which are not settings.", "")
         yield from _table(("Keyword", "Meaning"), [(_code(names), text) for names, text in hints])
     if learner._ignored:
-        yield from (f"It accepts and ignores {_code(learner._ignored)}, which others read.", "")
+        ignored = _code(learner._ignored)
+        yield from (f"It accepts {ignored} for the sake of related learners, to no effect.", "")
 
 
 @functools.cache

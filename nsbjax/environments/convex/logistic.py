@@ -20,7 +20,7 @@ class LogisticLossBandit(Averageable):
 
     Attributes:
         scale: a factor that scales the loss.
-        sharpness: k. The larger it is, the flatter the loss beyond c.
+        sharpness: k, which makes the loss flatter beyond c as it grows.
 
     >>> from nsbjax import Ball
     >>> from nsbjax.environments import Piecewise

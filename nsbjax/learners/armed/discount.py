@@ -79,7 +79,7 @@ class DiscountedUCB1(DiscountPolicy):
     Attributes:
         discount: γ. `DiscountPolicy` has the tuning.
         exploration: ξ, which scales the width of the confidence bound.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> round(nsb.DiscountedUCB1.tuned(nsb.scenarios.besson_2022()).discount, 5)
@@ -101,7 +101,7 @@ class DiscountedKLUCB(DiscountPolicy):
 
     Attributes:
         discount: γ. `DiscountPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.DiscountedKLUCB.tuned(nsb.scenarios.besson_2022(), segments=1).discount
@@ -122,7 +122,7 @@ class DiscountedThompson(DiscountPolicy):
 
     Attributes:
         discount: γ. `DiscountPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.DiscountedThompson.tuned(nsb.scenarios.besson_2022(), discount=0.95).label

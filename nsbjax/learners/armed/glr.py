@@ -55,7 +55,7 @@ class GLRKLUCB(ArmedLearner):
         local: restart only the arm that changed, and not all of them.
         constant_share: hold k at 1 in α. `.tuned` then needs the number of changes Υ, and sets
             α₀ = √Υ, as in the paper's "constant α".
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.GLRKLUCB.tuned(nsb.scenarios.besson_2022(), local=True).label

@@ -81,7 +81,7 @@ class MUCB(ArmedLearner):
         window: w, how many of an arm's last rewards the test reads.
         capacity: the longest window that the buffers hold; by default, `window`. Give it when
             `window` is traced.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> learner = nsb.MUCB.tuned(nsb.scenarios.besson_2022())

@@ -31,7 +31,7 @@ class OracleKLUCB(ArmedLearner):
 
     Attributes:
         change_points: the first round of each new segment, counted from 0.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.OracleKLUCB.tuned(nsb.scenarios.besson_2022()).change_points.tolist()

@@ -49,7 +49,7 @@ class Rexp3(ArmedLearner):
     Attributes:
         epoch: Δ, the number of rounds between restarts.
         exploration: γ, the share of the probability that is spread evenly.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.Rexp3.tuned(nsb.scenarios.besson_2022()).epoch

@@ -29,7 +29,7 @@ class UCB1(StaticPolicy):
         S_a/N_a + √(2 ln n / N_a).
 
     Attributes:
-        low, high: the range of the rewards. `ArmedLearner` says more.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.UCB1.tuned(nsb.scenarios.besson_2022()).high
@@ -51,7 +51,7 @@ class KLUCB(StaticPolicy):
     3 ln ln n that the proof adds to ln n.
 
     Attributes:
-        low, high: the range of the rewards. `ArmedLearner` says more.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> agent = nsb.AskTell(nsb.KLUCB(), nsb.BlockArms(3))
@@ -71,7 +71,7 @@ class ThompsonSampling(StaticPolicy):
     A reward r strictly inside the range counts as a Bernoulli(r) draw (Agrawal and Goyal 2012).
 
     Attributes:
-        low, high: the range of the rewards. `ArmedLearner` says more.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.ThompsonSampling(low=-1, high=0).label

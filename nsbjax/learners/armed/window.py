@@ -84,7 +84,7 @@ class WindowUCB1(WindowPolicy):
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
         exploration: ξ, which scales the width of the confidence bound.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowUCB1.tuned(nsb.scenarios.besson_2022()).window
@@ -106,7 +106,7 @@ class WindowKLUCB(WindowPolicy):
 
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowKLUCB.tuned(nsb.scenarios.besson_2022(), segments=2).window
@@ -127,7 +127,7 @@ class WindowThompson(WindowPolicy):
 
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowThompson.tuned(nsb.scenarios.besson_2022(), window=50).label

@@ -43,7 +43,8 @@ class CoverLearner(ConvexLearner):
     domain, so it includes what the cover's best point loses.
 
     Attributes:
-        feedback_bound: M. `tuned` allows for the noise, so that clipping, which biases u, is rare.
+        feedback_bound: M, a bound on the size of a noisy loss. `tuned` allows for the noise, so
+            that clipping, which biases u, is rare.
         points: how many the default cover has along each axis. It is a regular grid; on a ball,
             the grid's points outside are moved to the sphere.
         cover: [n, d], the points to play in place of that grid.

@@ -52,9 +52,14 @@ class SCBWeightUCB(WeightGLB):
     _from_problem: ClassVar[tuple[str, ...]] = ("reg", "delta")
 
     def __init__(
-        self, discount: Scalar = None, capacity: int | None = None, **settings: Any
+        self,
+        discount: Scalar = None,
+        capacity: int | None = None,
+        *,
+        noise_std: Scalar = 0.5,
+        **settings: Any,
     ) -> None:
-        super().__init__(discount, capacity, **{"noise_std": 0.5} | settings)
+        super().__init__(discount, capacity, noise_std=noise_std, **settings)
 
     def check(self) -> None:
         super().check()
