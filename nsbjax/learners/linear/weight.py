@@ -69,7 +69,7 @@ class WeightUCB(Discounted):
 
     It plays finitely many arms, or a whole ball, over which the maximum is exact.
 
-    This is the paper's recursion for G₂. The authors' code builds it from the updated V instead,
+    The recursion for G₂ is the paper's. The authors' code builds it from the updated V instead,
     and plays differently. `Discounted` and `LinearUCB` list the settings.
 
     >>> import nsbjax as nsb
