@@ -24,11 +24,14 @@ class OracleTally(NamedTuple):
 class OracleKLUCB(ArmedLearner):
     """`KLUCB`, restarted on all arms at known change points.
 
-    It is the reference in Besson, Kaufmann, Maillard and Seznec (2022).
+    It is the reference in Besson, Kaufmann, Maillard and Seznec (2022). In the n rounds since the
+    last change, arm a has had N_a plays and the total reward S_a. It plays the arm with the highest
+
+        max { q : N_a·kl(S_a/N_a, q) ≤ ln n }.
 
     Attributes:
         change_points: the first round of each new segment, counted from 0.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.OracleKLUCB.tuned(nsb.scenarios.besson_2022()).change_points.tolist()
@@ -36,6 +39,8 @@ class OracleKLUCB(ArmedLearner):
     """
 
     change_points: Any = setting(ROUNDS)
+
+    _ignored: ClassVar[tuple[str, ...]] = ("segments", "variation")
 
     _as_declared: ClassVar[tuple[str, ...]] = ("change_points",)
 

@@ -1,7 +1,7 @@
 """Rexp3: Exp3, restarted at fixed intervals."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -49,7 +49,7 @@ class Rexp3(ArmedLearner):
     Attributes:
         epoch: Δ, the number of rounds between restarts.
         exploration: γ, the share of the probability that is spread evenly.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.Rexp3.tuned(nsb.scenarios.besson_2022()).epoch
@@ -58,6 +58,8 @@ class Rexp3(ArmedLearner):
 
     epoch: Scalar = setting(COUNT)
     exploration: Scalar = setting(FRACTION)
+
+    _ignored: ClassVar[tuple[str, ...]] = ("segments",)
 
     @classmethod
     def _formulas(cls, problem: Declared, told: ArmDrift, chosen: Any) -> Formulas:

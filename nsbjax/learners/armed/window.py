@@ -84,7 +84,7 @@ class WindowUCB1(WindowPolicy):
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
         exploration: ξ, which scales the width of the confidence bound.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowUCB1.tuned(nsb.scenarios.besson_2022()).window
@@ -98,7 +98,7 @@ class WindowUCB1(WindowPolicy):
 
 
 class WindowKLUCB(WindowPolicy):
-    """SW-klUCB: `KLUCB` with a window, as in Besson, Kaufmann, Maillard and Seznec (2022).
+    """SW-klUCB: `KLUCB` with a sliding window (Besson, Kaufmann, Maillard and Seznec 2022).
 
     From the last τ rounds, it plays the arm with the highest
 
@@ -106,7 +106,7 @@ class WindowKLUCB(WindowPolicy):
 
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowKLUCB.tuned(nsb.scenarios.besson_2022(), segments=2).window
@@ -118,13 +118,16 @@ class WindowKLUCB(WindowPolicy):
 
 
 class WindowThompson(WindowPolicy):
-    """`ThompsonSampling` on the last τ rounds: play the highest draw from Beta(1 + S, 1 + N − S).
+    """`ThompsonSampling` with a sliding window.
+
+    From the last τ rounds, it plays the arm with the highest draw from
+    Beta(1 + S_a, 1 + N_a − S_a).
 
     `.tuned` gives it SW-UCB's window, which is our choice.
 
     Attributes:
         window, capacity: τ, and its buffer. `WindowPolicy` has the tuning.
-        low, high: the range of the rewards.
+        low, high: the rewards' range. Left out, it is that of any Bernoulli noise, or else 0 to 1.
 
     >>> import nsbjax as nsb
     >>> nsb.WindowThompson.tuned(nsb.scenarios.besson_2022(), window=50).label

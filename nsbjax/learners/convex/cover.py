@@ -37,12 +37,14 @@ def _as_cover(given: Any) -> Cover | None:
 
 
 class CoverLearner(ConvexLearner):
-    """Plays finitely many points, and sees each loss y as u = (y + M)/(2M), clipped to [0, 1].
+    """On a convex set it plays a cover, which is finitely many points.
 
-    Regret is still against the whole domain, so it includes what the cover's best point loses.
+    It sees each loss y as u = (y + M)/(2M), clipped to [0, 1]. Regret is still against the whole
+    domain, so it includes what the cover's best point loses.
 
     Attributes:
-        feedback_bound: M. `tuned` allows for the noise, so that clipping, which biases u, is rare.
+        feedback_bound: M, a bound on the size of a noisy loss. `tuned` allows for the noise, so
+            that clipping, which biases u, is rare.
         points: how many the default cover has along each axis. It is a regular grid; on a ball,
             the grid's points outside are moved to the sphere.
         cover: [n, d], the points to play in place of that grid.
@@ -53,6 +55,7 @@ class CoverLearner(ConvexLearner):
     cover: Cover | None = eqx.field(default=None, converter=_as_cover, static=True, kw_only=True)
 
     _from_problem: ClassVar[tuple[str, ...]] = ("points",)
+    _ignored: ClassVar[tuple[str, ...]] = ("strongly_convex", "lipschitz")
 
     @classmethod
     @abc.abstractmethod

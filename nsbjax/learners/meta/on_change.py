@@ -8,6 +8,7 @@ import numpy as np
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.domains import ConvexSet
 from nsbjax.core.learner import restarted, started
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, POSITIVE
 from nsbjax.core.settings import Scalar, setting
@@ -45,8 +46,10 @@ class OnChangeState(NamedTuple):
 class RestartOnChange(Wrapper):
     """Restarts any learner when a generalised likelihood ratio (GLR) test finds a change.
 
-    Since the last restart, it regresses the reward on (x, 1), with ‖x‖² too on a ball or a box.
-    On `BlockArms` each arm has a regression of its own.
+    This is change detection (change-point detection) by regression. Since the last restart, it
+    regresses the reward on (x, 1), with ‖x‖² too on any set but arms. On `BlockArms` each arm has
+    a regression of its own.
+
     While nothing changes, the recursive residuals e (each reward less its forecast, over that
     forecast's spread) are independent noise, whichever actions were played. After n rounds, it
     restarts if the last m of them have
@@ -147,5 +150,5 @@ def _regressors(actions: Any, x: jax.Array) -> jax.Array:
         return context if actions.context is None else jnp.append(context, 1)
     if isinstance(actions, Arms):
         return jnp.append(x, 1)
-    offset = (x - actions.centre) / actions.diameter
+    offset = (x - actions.centre) / actions.diameter if isinstance(actions, ConvexSet) else x
     return jnp.append(offset, jnp.stack([1, squared_norm(offset)]))
