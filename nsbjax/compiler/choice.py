@@ -12,6 +12,7 @@ _BRIEF = 2e8  # Operations that take less time than a second lowering does.
 _UNIFORM = 0.6  # Of a vector operation's time: scalars have pipes of their own.
 _SLOW = {"div": 7, "sqrt": 10}
 _SLOWEST_MEMORY = 6
+_INNER_CACHE, _PAST_INNER_CACHE = 0.2, 1.3  # Its share of the cache, and the cost of leaving it.
 
 
 class Hardware(NamedTuple):
@@ -57,13 +58,15 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
             shared = _UNIFORM * counts["uniform"]
             work = shared + (work - shared) * 1.5 * choice.lanes / widest
         spill = group_bytes(plan, choice) / hardware.cache_bytes
+        slowing = min(max(spill, _PAST_INNER_CACHE), _SLOWEST_MEMORY) if spill > _INNER_CACHE else 1
         waves = math.ceil(groups_for(choice, rows, columns) / hardware.groups_at_once)
-        return waves * work * min(max(spill, 1), _SLOWEST_MEMORY)
+        return waves * work * slowing
 
     widest = hardware.widths[0]
     usual = Choice(Mapping.COLUMNS if hardware.is_simd else Mapping.PAIRS, widest)
     plan, counts = survey(usual)
-    is_cramped = group_bytes(plan, usual) > hardware.cache_bytes
+    spill = group_bytes(plan, usual) / hardware.cache_bytes
+    is_cramped = spill > 1
     open_ended = any(
         isinstance(step, Loop) and step.passes is None for step in plan.orders[plan.program.body]
     )
@@ -75,6 +78,6 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
     if Mapping.ROWS in mappings:  # A column's own work is then done once for yet more rows.
         choices.append(Choice(Mapping.ROWS, 4 * widest))
     has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
-    if is_cramped or (is_long and has_idle_lanes):
+    if is_cramped or (is_long and (has_idle_lanes or spill > _INNER_CACHE)):
         choices.append(Choice(Mapping.TEAM, widest))
     return min(choices, key=time) if len(choices) > 1 else usual

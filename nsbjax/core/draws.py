@@ -1,7 +1,8 @@
-"""Random draws that are the same numbers in float32 and float64."""
+"""Keys, and random draws that are the same numbers in float32 and float64."""
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from nsbjax.core.vectors import squared_norm
 
@@ -28,3 +29,11 @@ def categorical(key: jax.Array, weights: jax.Array) -> jax.Array:
     """An int32 index, drawn in proportion to `weights` [n], from one uniform number."""
     totals = jnp.cumsum(weights)
     return jnp.sum(totals[:-1] <= uniform(key) * totals[-1], dtype=jnp.int32)
+
+
+def key_apart(key: jax.Array, stream: int = 0) -> jax.Array:
+    """A key unrelated to `key`'s own draws and splits, so that `key` can be used as it is.
+
+    Splitting would cost a hash for each user, where this costs one only if it is needed.
+    """
+    return jax.random.fold_in(key, np.uint32(2**32 - 1 - stream))

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core import chosen_rows
+from nsbjax.core.draws import uniform
 from nsbjax.core.learner import Learner, first_state
 from nsbjax.data.logs import ROUNDING, Logs
 from nsbjax.data.rows import rows_at
-from nsbjax.numerics.draws import uniform
 from nsbjax.simulation.faults import Health
 from nsbjax.simulation.job import Agenda, Outcome
 from nsbjax.simulation.keys import KeyStream, random_start_key, round_key

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.declared import Declared
+from nsbjax.core.draws import normal, uniform
 from nsbjax.core.ranges import FINITE, Range, is_traced
 from nsbjax.core.settings import Scalar, Settings, setting
 from nsbjax.core.sweeps import is_known, values_of
-from nsbjax.numerics.draws import normal, uniform
 
 __all__ = ["Bernoulli", "Bounded", "Gaussian", "Noise", "Poisson", "StudentT"]
 

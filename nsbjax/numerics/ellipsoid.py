@@ -5,8 +5,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from nsbjax.core.draws import normal
 from nsbjax.core.vectors import dot, squared_norm, unit
-from nsbjax.numerics.draws import normal
 from nsbjax.numerics.eigen import symmetric_eigen
 
 

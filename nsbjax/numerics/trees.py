@@ -1,4 +1,4 @@
-"""Comparing two states, and choosing between them."""
+"""Comparing two states, choosing between them, and reaching into one."""
 
 import functools
 from collections.abc import Callable
@@ -26,6 +26,22 @@ def type_change(what: str, before: Any, after: Any) -> str | None:
                 "make it as it will stay, with a buffer of fixed size for what grows."
             )
     return None
+
+
+def entry(tree: Any, i: jax.Array, axis: int = 0) -> Any:
+    """Each array's part at this index, such as one arm's."""
+
+    def picked(all_: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_index_in_dim(all_, i, axis, False, allow_negative_indices=False)
+
+    return jax.tree.map(picked, tree)
+
+
+def with_entry(tree: Any, i: jax.Array, new: Any) -> Any:
+    def replaced(all_: jax.Array, one: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_update_index_in_dim(all_, one, i, 0, allow_negative_indices=False)
+
+    return jax.tree.map(replaced, tree, new)
 
 
 def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:

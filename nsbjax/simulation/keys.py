@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from nsbjax.numerics.draws import key_apart
+from nsbjax.core.draws import key_apart
 
 # For `key_apart`, and far from the few that wrappers and environments use.
 _QUERIES, _REACTIONS, _RANDOM_START = 2**16, 2**17, 2**18

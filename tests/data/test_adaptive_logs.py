@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import nsbjax as nsb
+from nsbjax.core.draws import categorical
 from nsbjax.data.rejection import estimated, prepared
 from nsbjax.data.walk import _unrelated
 from nsbjax.environments import FixedArms, LinearBandit, Trajectory
-from nsbjax.numerics.draws import categorical
 from nsbjax.simulation.keys import KeyStream, round_key
 from nsbjax.simulation.launch import Launch
 

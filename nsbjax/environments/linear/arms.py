@@ -12,6 +12,7 @@ import numpy as np
 from nsbjax.core.actions import ActionSet, Arms, as_mask, require_mask
 from nsbjax.core.block_arms import BlockArms, one_hot_as_blocks
 from nsbjax.core.domains import Ball
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.errors import SettingError, must, require_choice, require_same_dim
 from nsbjax.core.ranges import (
     COUNT,
@@ -24,7 +25,6 @@ from nsbjax.core.ranges import (
 )
 from nsbjax.core.settings import Scalar, Settings, setting
 from nsbjax.core.vectors import squared_norm
-from nsbjax.numerics.draws import unit_vectors
 
 _KINDS = (
     "a number of arms, 'one-hot', 'ball', an array of shape [K, d] or [T, K, d], Arms, a Ball or "

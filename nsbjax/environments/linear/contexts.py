@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.block_arms import BlockArms
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.errors import must
 from nsbjax.core.ranges import COUNT, as_array, finite, require
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.environments.linear.arms import ArmSource, largest_norm
-from nsbjax.numerics.draws import unit_vectors
 
 
 class ContextArms(ArmSource):

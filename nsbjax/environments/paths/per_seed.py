@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.draws import key_apart, normal
 from nsbjax.core.ranges import COUNT, NON_NEGATIVE, SEED, SHARE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.tracing import traced
 from nsbjax.environments.paths.base import MAX_NUMBERS, Path, Position
 from nsbjax.environments.paths.given import Trajectory
-from nsbjax.numerics.draws import key_apart, normal
 
 _STREAMS = 2**20  # For `key_apart`: an environment may use the round's key itself, for its arms.
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.draws import normal, uniform, unit_vectors
 from nsbjax.core.errors import SettingError
 from nsbjax.core.ranges import COUNT, HORIZON, NON_NEGATIVE, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
@@ -15,7 +16,6 @@ from nsbjax.core.sweeps import greatest, least
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.environments.paths.base import Position
 from nsbjax.environments.paths.per_seed import PerSeedPath
-from nsbjax.numerics.draws import normal, uniform, unit_vectors
 
 _MOST_PLACES = 2**29  # On an interval, so that a place there and back fits in 32 bits.
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core.draws import uniform
 from nsbjax.core.errors import require_choice
 from nsbjax.core.ranges import COUNT, HORIZON, POSITIVE, require, whole, whole_numbers
 from nsbjax.core.settings import Scalar, setting
@@ -16,7 +17,6 @@ from nsbjax.environments.linear.arms import RandomArms
 from nsbjax.environments.noise import Bernoulli
 from nsbjax.environments.paths import Path, Piecewise, Rotation
 from nsbjax.environments.scenarios.arguments import equal_parts, named
-from nsbjax.numerics.draws import uniform
 
 __all__ = ["besson_2022", "russac_2019", "wang_2023"]
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from nsbjax.compiler import CannotFuseError
 from nsbjax.core.actions import Arms
+from nsbjax.core.draws import key_apart, uniform
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.precision import in_working_precision
 from nsbjax.core.tracing import ImpureError
 from nsbjax.interop.testing.inspection import CheckError
-from nsbjax.numerics.draws import key_apart, uniform
 from nsbjax.simulation.episode import Episode
 from nsbjax.simulation.faults import SimulationError
 from nsbjax.simulation.keys import KeyStream, round_key

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
 from nsbjax.core.chosen_rows import Chosen
+from nsbjax.core.draws import uniform
 from nsbjax.core.settings import Scalar
 from nsbjax.learners.armed.roster import Roster
-from nsbjax.numerics.draws import uniform
 
 _FEW_ARMS = 24
 

@@ -11,7 +11,6 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import HORIZON, NON_NEGATIVE
 from nsbjax.core.settings import Scalar, flag, setting
 from nsbjax.learners.armed.base import ArmedLearner
-from nsbjax.learners.armed.entries import entry
 from nsbjax.learners.armed.forcing import Cycle
 from nsbjax.learners.armed.indices import kl_bounds
 from nsbjax.learners.armed.roster import Roster
@@ -19,7 +18,7 @@ from nsbjax.learners.armed.splits import BlockSums
 from nsbjax.learners.armed.tally import Tally
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.trees import change_if, select
+from nsbjax.numerics.trees import change_if, entry, select
 
 
 class GLRState(NamedTuple):

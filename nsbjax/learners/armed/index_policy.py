@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms
+from nsbjax.core.draws import key_apart, uniform
 from nsbjax.learners.armed.base import ArmedLearner
 from nsbjax.learners.armed.roster import Roster
-from nsbjax.numerics.draws import key_apart, uniform
 
 
 class Coin(NamedTuple):

@@ -11,7 +11,6 @@ from nsbjax.core.declared import Declared
 from nsbjax.core.ranges import MAX_COUNT, POSITIVE, SHARE, Range
 from nsbjax.core.settings import Scalar, room_for, setting
 from nsbjax.learners.armed.base import ArmedLearner
-from nsbjax.learners.armed.entries import entry, with_entry
 from nsbjax.learners.armed.forcing import Cycle
 from nsbjax.learners.armed.indices import kl_bounds, upper_bounds
 from nsbjax.learners.armed.offered import arm_count
@@ -20,7 +19,7 @@ from nsbjax.learners.armed.tally import Tally
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.trees import change_if
+from nsbjax.numerics.trees import change_if, entry, with_entry
 
 _EVEN = Range(
     "an even number, 2 or more", lambda v: (v >= 2) & (v <= MAX_COUNT) & (v % 2 == 0), whole=True

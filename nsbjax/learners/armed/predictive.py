@@ -10,6 +10,7 @@ import numpy as np
 from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.declared import Declared
+from nsbjax.core.draws import key_apart, normal
 from nsbjax.core.errors import must
 from nsbjax.core.ranges import FINITE, NON_NEGATIVE, SHARE, as_array, as_numbers, is_traced, require
 from nsbjax.core.settings import flag
@@ -18,7 +19,6 @@ from nsbjax.learners.armed.offered import first_actions
 from nsbjax.learners.armed.roster import Roster, number_of
 from nsbjax.learners.published import Formulas, Published
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.draws import key_apart, normal
 
 _RANGES = {
     "persistence": SHARE,

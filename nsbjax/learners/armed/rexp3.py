@@ -12,7 +12,6 @@ from nsbjax.core.ranges import COUNT, FRACTION
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import largest
 from nsbjax.learners.armed.base import ArmedLearner
-from nsbjax.learners.armed.entries import entry, with_entry
 from nsbjax.learners.armed.exp3 import exp3_draw, is_drawn, offered_count
 from nsbjax.learners.armed.offered import arm_count
 from nsbjax.learners.armed.rewards import unit_reward
@@ -20,7 +19,7 @@ from nsbjax.learners.armed.roster import Roster
 from nsbjax.learners.armed.tuning import ArmDrift
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.trees import change_if
+from nsbjax.numerics.trees import change_if, entry, with_entry
 
 _LARGEST_LOG = 30.0
 

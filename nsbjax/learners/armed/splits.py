@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.settings import Scalar
-from nsbjax.learners.armed.entries import entry, with_entry
+from nsbjax.numerics.trees import entry, with_entry
 
 _ROUNDINGS = 8  # An excess within so many last places of its sum is never evidence.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nsbjax.learners.armed.entries import entry, with_entry
 from nsbjax.numerics.compensated import Kahan
+from nsbjax.numerics.trees import entry, with_entry
 
 
 class Tally(NamedTuple):

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.domains import Ball, Box
+from nsbjax.core.draws import normal
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses, Motion
 from nsbjax.learners.auto.kalman import Belief
 from nsbjax.learners.auto.likelihoods import miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.published import Published
-from nsbjax.numerics.draws import normal
 from nsbjax.numerics.trees import change_if
 
 # The hazard is high because a bowl that fits badly, as at a kink, is best started afresh.

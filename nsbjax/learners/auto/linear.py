@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.domains import Ball
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.vectors import dot, unit
 from nsbjax.learners.auto import drift, frames
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses
@@ -16,7 +17,6 @@ from nsbjax.learners.auto.likelihoods import miss_of_click, miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.auto.suspect import Suspect
 from nsbjax.learners.published import Published
-from nsbjax.numerics.draws import unit_vectors
 from nsbjax.numerics.trees import change_if, select
 
 _HYPOTHESES = Hypotheses(

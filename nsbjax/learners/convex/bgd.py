@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.ranges import COUNT, POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
@@ -19,7 +20,6 @@ from nsbjax.learners.convex.tuning import (
     feedback_bound,
 )
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.draws import unit_vectors
 
 
 def _step(problem: Declared, told: Knowledge, chosen: Any, rounds: int, path: float = 0) -> float:

@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from nsbjax.core import draws
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
 from nsbjax.core.environment import Environment
@@ -20,7 +21,6 @@ from nsbjax.learners.convex.exo_steps import Solver, Steps
 from nsbjax.learners.convex.tuning import Knowledge, block_length, candidate_intervals
 from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics import draws
 
 _MAX_PRODUCTS = 2 * 10**7  # In one iteration of the solver.
 _USUAL_ITERATIONS = 2

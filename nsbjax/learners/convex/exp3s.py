@@ -14,7 +14,6 @@ from nsbjax.core.ranges import FINITE, FRACTION, NON_NEGATIVE
 from nsbjax.core.settings import Scalar, assumed, flag, setting
 from nsbjax.core.sweeps import greatest
 from nsbjax.learners.armed.base import armed_hint
-from nsbjax.learners.armed.entries import with_entry
 from nsbjax.learners.armed.offered import arm_count, require_numbered_arms
 from nsbjax.learners.armed.rewards import range_formulas, read_high, read_low
 from nsbjax.learners.armed.tuning import ArmDrift
@@ -23,6 +22,7 @@ from nsbjax.learners.convex.cover import CoverLearner
 from nsbjax.learners.convex.exp3s_choices import choices_of
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.learners.published import Formulas
+from nsbjax.numerics.trees import with_entry
 
 _MAX_POINTS = 100_000
 

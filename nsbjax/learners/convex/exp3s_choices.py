@@ -6,12 +6,12 @@ import jax
 
 from nsbjax.core.actions import Arms
 from nsbjax.core.domains import ConvexSet
+from nsbjax.core.draws import categorical
 from nsbjax.core.errors import must
 from nsbjax.core.sweeps import greatest, least
 from nsbjax.learners.armed.exp3 import exp3_draw, is_drawn, offered_count
 from nsbjax.learners.armed.rewards import unit_reward
 from nsbjax.learners.armed.roster import Roster
-from nsbjax.numerics.draws import categorical
 
 _LEAST_SHARE = 1e-30
 

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.convex.one_point import OnePointLearner, OnePointState
 from nsbjax.learners.convex.tuning import Knowledge
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.draws import unit_vectors
 
 
 class Iterate(NamedTuple):

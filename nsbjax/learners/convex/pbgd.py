@@ -9,6 +9,7 @@ import numpy as np
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.ranges import POSITIVE, whole_numbers
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.core.vectors import dot
@@ -20,7 +21,6 @@ from nsbjax.learners.convex.tuning import (
     feedback_bound,
 )
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.draws import unit_vectors
 
 
 class Descents(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from nsbjax.core.declared import Declared
 from nsbjax.core.domains import ConvexSet
+from nsbjax.core.draws import unit_vectors
 from nsbjax.core.environment import Environment
 from nsbjax.core.ranges import HORIZON, POSITIVE
 from nsbjax.core.settings import Scalar, flag, setting
@@ -23,7 +24,6 @@ from nsbjax.learners.convex.tuning import (
 )
 from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.draws import unit_vectors
 
 
 class Experts(NamedTuple):

@@ -20,6 +20,7 @@ from nsbjax.learners.linear.estimators import Blocks, Tabulated
 from nsbjax.learners.linear.fixed_arms import FixedArmFit
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import RecursiveRidge
+from nsbjax.numerics.trees import entry, with_entry
 
 _LEAST_TABULATED_DIM = 4  # Below it, a forecast from the factor is as cheap as an update.
 
@@ -49,14 +50,14 @@ class OneHotFit(NamedTuple):
             if arms.has_chosen(x) and arms.context is None
             else self.base.at[arm].add(size**2 - 1)
         )
-        own, plays, mean = _row((base, self.plays, self.means), arm)
+        own, plays, mean = entry((base, self.plays, self.means), arm)
         pivot = own + (plays + 1)
         after = (
             plays + 1,
             mean.add(size * (reward - size * mean.total) / pivot),
             jax.lax.rsqrt(pivot),
         )
-        return OneHotFit(base, *_with_row((self.plays, self.means, self.widths), arm, after))
+        return OneHotFit(base, *with_entry((self.plays, self.means, self.widths), arm, after))
 
     def cleared(self, actions: Any, reg: jax.Array) -> "OneHotFit":
         return self.prior(len(self.plays), reg)
@@ -89,8 +90,8 @@ class BlockFit(NamedTuple):
 
     def add(self, arm: jax.Array, context: jax.Array, reward: jax.Array) -> tuple["BlockFit", Any]:
         """Also that arm's own step."""
-        step = _row(self.each, arm).add(context, reward)
-        return BlockFit(_with_row(self.each, arm, step.fit)), step
+        step = entry(self.each, arm).add(context, reward)
+        return BlockFit(with_entry(self.each, arm, step.fit)), step
 
     def dense(self) -> DenseFit:
         pivots = Kahan(*(part.ravel() for part in self.each.pivots))
@@ -102,20 +103,6 @@ def as_one_system(blocks: jax.Array) -> jax.Array:
     count, size, _ = blocks.shape
     matrix = jnp.einsum("kl,kij->kilj", jnp.eye(count), blocks[..., :-1], precision="highest")
     return jnp.column_stack([matrix.reshape(count * size, -1), blocks[..., -1].ravel()])
-
-
-def _row(tree: Any, i: jax.Array) -> Any:
-    def picked(all_: jax.Array) -> jax.Array:
-        return jax.lax.dynamic_index_in_dim(all_, i, keepdims=False, allow_negative_indices=False)
-
-    return jax.tree.map(picked, tree)
-
-
-def _with_row(tree: Any, i: jax.Array, row: Any) -> Any:
-    def replaced(all_: jax.Array, new: jax.Array) -> jax.Array:
-        return jax.lax.dynamic_update_index_in_dim(all_, new, i, 0, allow_negative_indices=False)
-
-    return jax.tree.map(replaced, tree, row)
 
 
 Fit = DenseFit | FixedArmFit | OneHotFit | BlockFit

@@ -11,7 +11,7 @@ from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Tabulated
 from nsbjax.numerics.pending import Amended, Pending, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
-from nsbjax.numerics.trees import rarely
+from nsbjax.numerics.trees import entry, rarely
 
 _LEAST_SHRINKAGE = 256
 
@@ -50,7 +50,8 @@ class FixedArmFit(NamedTuple):
         count, dim = self.observations + 1, arms.dim
         due = count & (self.period - 1) == 0
         if arms.has_chosen(x):
-            w, mean, square = self._of_arm(arms.row_of(x))
+            own = entry((self.columns, self.means, self.squared_widths), arms.row_of(x), axis=-1)
+            w, mean, square = jax.lax.optimization_barrier(own)  # Or each use would gather it.
             gain = jax.lax.optimization_barrier(self.pending.gain(w))
         else:
             amended = Amended(self.factor.ridge, self.pending)
@@ -80,12 +81,6 @@ class FixedArmFit(NamedTuple):
 
     def dense(self) -> DenseFit:
         return DenseFit(*self.pending.merged_into(self.factor))
-
-    def _of_arm(self, arm: jax.Array) -> Any:
-        return jax.lax.optimization_barrier([
-            jax.lax.dynamic_index_in_dim(table, arm, -1, False, allow_negative_indices=False)
-            for table in (self.columns, self.means, self.squared_widths)
-        ])  # fmt: skip
 
     def _refreshed(self, features: jax.Array, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
         factor, dim = self.dense().add(x, reward, rare=True).fit, len(x)

@@ -4,11 +4,11 @@ from typing import Any
 
 import jax
 
+from nsbjax.core.draws import key_apart, normal
 from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, setting
 from nsbjax.learners.linear.optimism import optimistic_action
 from nsbjax.learners.linear.weight import WeightState, WeightUCB
-from nsbjax.numerics.draws import key_apart, normal
 
 _SPREAD = 0.4
 

@@ -9,13 +9,13 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.declared import Declared, declared_reward_bound
 from nsbjax.core.defaults import AssumedNumber
 from nsbjax.core.domains import Ball
+from nsbjax.core.draws import key_apart, normal, unit_vectors
 from nsbjax.core.ranges import NON_NEGATIVE
 from nsbjax.core.settings import Scalar, assumed
 from nsbjax.core.vectors import unit
 from nsbjax.learners.linear.tuning import MemoryRule
 from nsbjax.learners.linear.weight import WeightState, WeightUCB
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.draws import key_apart, normal, unit_vectors
 
 _PERTURBATION = AssumedNumber(1.0)
 

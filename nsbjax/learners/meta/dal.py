@@ -16,7 +16,6 @@ from nsbjax.core.ranges import HORIZON, NON_NEGATIVE
 from nsbjax.core.settings import Scalar, flag, modules_in, setting
 from nsbjax.learners.armed.base import ArmedLearner
 from nsbjax.learners.armed.covering import covering_set
-from nsbjax.learners.armed.entries import entry, with_entry
 from nsbjax.learners.armed.forcing import Cycle
 from nsbjax.learners.armed.offered import first_actions, require_lasting_arms
 from nsbjax.learners.armed.rewards import declared_range, unit_reward
@@ -25,7 +24,7 @@ from nsbjax.learners.armed.splits import BlockSums
 from nsbjax.learners.glm import GLMUCB
 from nsbjax.learners.meta.wrapper import Wrapper
 from nsbjax.learners.published import Formulas
-from nsbjax.numerics.trees import change_if, select
+from nsbjax.numerics.trees import change_if, entry, select, with_entry
 
 
 class DALState(NamedTuple):

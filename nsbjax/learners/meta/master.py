@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.declared import Declared
+from nsbjax.core.draws import uniform
 from nsbjax.core.learner import first_state, restarted
 from nsbjax.core.ranges import HORIZON, POSITIVE, PROBABILITY, require
 from nsbjax.core.settings import Scalar, modules_in, setting
 from nsbjax.learners.meta.wrapper import Wrapper
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.draws import uniform
 from nsbjax.numerics.trees import change_if, select
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.declared import Declared
+from nsbjax.core.draws import categorical
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import SettingError, must
 from nsbjax.core.learner import Learner, restarted, started
@@ -21,7 +22,6 @@ from nsbjax.learners.linear.tuning import block_length, block_reward_scale
 from nsbjax.learners.meta.wrapper import Wrapper
 from nsbjax.learners.published import Formulas
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.draws import categorical
 from nsbjax.numerics.trees import change_if
 
 

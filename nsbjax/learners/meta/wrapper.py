@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from nsbjax.core.declared import Declared
+from nsbjax.core.draws import key_apart
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import must, require_known
 from nsbjax.core.learner import Learner
@@ -18,7 +19,6 @@ from nsbjax.learners.glm import RestartGLB
 from nsbjax.learners.linear import StaticUCB
 from nsbjax.learners.pool import Pool
 from nsbjax.learners.published import Published, judged_on, labels_of
-from nsbjax.numerics.draws import key_apart
 
 _NO_DRIFT = {"path_length": 0.0, "variation": 0.0, "segments": 1, "change_points": np.zeros(0, int)}
 

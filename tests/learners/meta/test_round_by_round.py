@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nsbjax as nsb
-from nsbjax.numerics.draws import key_apart
+from nsbjax.core.draws import key_apart
 from tests.learners.replay import SETTINGS, best, drifting_rounds, keys_of, oful_scores, replay
 
 OFUL = nsb.StaticUCB(**SETTINGS)

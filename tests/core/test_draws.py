@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.numerics import draws
+from nsbjax.core import draws
 
 
 def test_each_index_gets_its_share_and_an_impossible_one_none(monkeypatch):
