@@ -4,6 +4,7 @@ They take an array's elements side by side, and all repeat the work on single nu
 is computed as a lane on its own would compute it, so the bits are the same.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,7 @@ from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import Buffer, Table, Value
 
 _FEWEST = 6
+_LONG, _TOGETHER = 32, 4  # A loop over so many vectors takes a few of them at a time.
 
 Partial = Sequence[Value]
 """What a reduction has found so far."""
@@ -25,22 +27,35 @@ def can_share(builder: Builder, length: int) -> bool:
 def share_out(builder: Builder, length: int, visit: Callable[[Value], None]) -> None:
     """Visit each index once."""
 
-    def spread(start: Value) -> Partial:
-        builder.block.spread = True
-        visit(start + builder.lane)
-        return []
+    def step(i: Value, nothing: Partial) -> Partial:
+        visit(i)
+        return nothing
 
-    builder.each(0, length - length % builder.team, builder.team, spread)
-    _with_the_rest(builder, length, spread, [])
+    _sweep(builder, 0, length, step, [])
 
 
-def _with_the_rest(
-    builder: Builder, length: int, step: Callable[[Value], Partial], otherwise: Partial
+def _sweep(
+    builder: Builder,
+    start: int,
+    length: int,
+    step: Callable[[Value, Partial], Partial],
+    total: Partial,
 ) -> Partial:
-    """Only some lanes have an element in the last pass."""
-    left_over = length % builder.team
-    start = builder.index(length - left_over)
-    return in_first_lanes(builder, left_over, lambda: step(start), otherwise)
+    """Each lane takes `total` through its elements. Only some have one in the last pass."""
+
+    def passes(vectors: int, first: Value, total: Partial) -> Partial:
+        builder.block.spread = True
+        for k in range(vectors):
+            total = step(first + k * builder.team + builder.lane, total)
+        return total
+
+    for vectors in (_TOGETHER, 1) if length >= _LONG * builder.team else (1,):
+        stride = vectors * builder.team
+        end = length - (length - start) % stride
+        total = builder.counted(start, end, stride, functools.partial(passes, vectors), total)
+        start = end
+    last = functools.partial(passes, 1, builder.index(start), total)
+    return in_first_lanes(builder, length - start, last, total)
 
 
 def in_first_lanes(
@@ -68,17 +83,10 @@ def reduce_together(
 
     Each lane must have at least one.
     """
-    team = builder.team
-
-    def step(start: Value, total: Partial) -> Partial:
-        builder.block.spread = True
-        return combine(total, element(start + builder.lane))
-
     with builder.spreading():
         total = element(builder.lane)
-    total = builder.counted(team, length - length % team, team, step, total)
-    total = _with_the_rest(builder, length, lambda start: step(start, total), total)
-    for bit in reversed(range(team.bit_length() - 1)):
+    total = _sweep(builder, builder.team, length, lambda i, old: combine(old, element(i)), total)
+    for bit in reversed(range(builder.team.bit_length() - 1)):
         total = merge(total, [value.exchanged(1 << bit) for value in total])
     return [value.from_lane(0) for value in total]
 

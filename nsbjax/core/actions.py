@@ -35,17 +35,19 @@ def as_mask(mask: Any) -> Any:
     return array != 0
 
 
-def _drawn_mark(key: jax.Array, marks: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The place of one of the ones among zeros, drawn uniformly, and how many there are."""
-    size = 1 if len(marks) <= _FEW_MARKS else math.isqrt(len(marks))
+def _drawn_mark(key: jax.Array, marked: jax.Array, spoilt: jax.Array) -> tuple[jax.Array, ...]:
+    """One of the marked places, drawn uniformly; how many there are; and whether any is spoilt."""
+    size = 1 if len(marked) <= _FEW_MARKS else math.isqrt(len(marked))
+    marks = jnp.where(spoilt, -size, marked.astype(jnp.int32))  # One pass then finds both.
     blocks = jnp.append(marks, jnp.zeros(-len(marks) % size, marks.dtype)).reshape(-1, size)
-    counts = jnp.cumsum(blocks.sum(axis=1))
-    rank = jnp.floor(jax.random.uniform(key, (), jnp.float32) * counts[-1])
+    counts = jnp.cumsum(sums := blocks.sum(axis=1, dtype=jnp.int32), dtype=jnp.int32)
+    rank = (jax.random.uniform(key, (), jnp.float32) * counts[-1]).astype(jnp.int32)
     place = jnp.minimum(jnp.sum(counts <= rank, dtype=jnp.int32), len(blocks) - 1)
     if size > 1:  # A running count of them all would take far longer than these two.
-        within = counts[place] - blocks[place].sum() + jnp.cumsum(blocks[place])
+        running = jnp.cumsum(blocks[place], dtype=jnp.int32)
+        within = counts[place] - running[-1] + running
         place = place * size + jnp.sum(within <= rank, dtype=jnp.int32)
-    return place, counts[-1]
+    return place, counts[-1], (sums < 0).any()
 
 
 def require_mask(arms: Any, shape: tuple[int, ...]) -> None:
@@ -177,10 +179,10 @@ class Arms(ActionSet):
         leader = jnp.sum(jnp.where(tied, np.arange(arms, 2 * arms), 0), dtype=jnp.int32) - arms
 
         def any_of_the_tied() -> chosen_rows.Chosen:
-            marks = jnp.where(jnp.isnan(scores), jnp.nan, self.on_offer(scores == best, False))
-            drawn, total = _drawn_mark(key, marks.astype(jnp.float32))
+            marked = self.on_offer(scores == best, False)
+            drawn, total, spoilt = _drawn_mark(key, marked, jnp.isnan(scores))
             row = jax.lax.cond(total > 0, lambda: drawn, lambda: jnp.int32(jnp.argmax(scores)))
-            return chosen_rows.Chosen(row, jnp.isnan(total))
+            return chosen_rows.Chosen(row, spoilt)
 
         # The fused engine skips the draw unless some seed needs it.
         alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & ~jnp.isnan(best)

@@ -52,6 +52,7 @@ OPERATIONS = {
     "matrix_vector": lambda a, b: bounded((a @ b[0])[:, None] + b[:, 0] @ a),
     "scatter": lambda a, b: bounded(a.at[b[:, 0].astype("i4"), 0].add(b[:, 1])),
     "integers": lambda a, b: bounded((a.astype("i4") // 2 ^ b.astype("i4") % 3).astype("f4")),
+    "row_counts": lambda a, b: bounded((a > b).sum(1, keepdims=True) + b),
     "dot": lambda a, b: bounded(a[0] @ b[1] + (a[:, 0] * b[:, 1]).sum() + b),
     "triangle": lambda a, b: bounded(jnp.triu(a * b[0]) + b),
     "outer": lambda a, b: bounded(a + jnp.outer(b[:, 0], a[-1])),
@@ -95,7 +96,9 @@ def nested(name, body, known, a, b, t):
 
 programs = given(
     st.lists(statements, min_size=3, max_size=7),
-    st.sampled_from([(3, 4), (12, 3), (8, 8), (5, 19), (35, 2), (33, 5), (9, 41), (70, 36)]),
+    st.sampled_from(
+        [(3, 4), (12, 3), (8, 8), (5, 19), (35, 2), (33, 5), (9, 41), (70, 36), (3, 270)]
+    ),
 )
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.compiler import tiles
-from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Index, Shape, is_small
+from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, ElementFormula, Index, Shape, is_small
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, I32, Value
 from nsbjax.compiler.jaxprs import opened
@@ -21,6 +21,7 @@ from nsbjax.compiler.rules.elementwise import add, convert, multiply
 from nsbjax.compiler.teams import Partial
 
 _FEW_TERMS, _MOST_TERMS = 256, 4096
+_LONG_ROW = 4  # In vectors.
 
 Combine = Callable[[Value, Value], Value]
 
@@ -51,7 +52,15 @@ def _reduce(
         return finish(fold(context.builder, shape, term, combine, merge))
 
     copies = copies_in_fold(shape)
-    return context.derive(element, x, cost=copies, reads=math.prod(shape), copies=copies)
+    result = context.derive(element, x, cost=copies, reads=math.prod(shape), copies=copies)
+    along_rows = axes == [len(x.shape) - 1] and x.shape[-1] >= _LONG_ROW * context.builder.team > 0
+    if not (merge and along_rows and isinstance(result, ElementFormula)):
+        return result
+    # A team's lanes would each gather a row. They had better share one row after another.
+    with context.builder.within(result.block):
+        draft = context.planner.allocate(result.dtype, result.shape)
+        draft.along(result, lambda index: draft.put(index, result.at(index)))
+        return draft.finished()
 
 
 def _sum_of_vector(context: Context, term: Callable[..., Value], *vectors: Array) -> Array:
