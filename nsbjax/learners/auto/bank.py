@@ -22,13 +22,13 @@ from nsbjax.learners.auto.trends import Trends
 # not diluted by the stream of new ones. One that survives the third is accepted.
 _LIVES = (2.5, 15.0, 70.0)
 _HEAD_START = 150.0  # Rates in 1/t count from here, or the first rounds would be all jumps.
-_REVIVAL = 0.3  # Over t, the weight that trends and walks get anyway, so that none dies out.
+_REVIVAL = 0.12  # Over t, the weight that trends and walks get anyway, so that none dies out.
 _ODD = 0.1  # How much of an accepted jump's weight goes to hypotheses that seldom held before.
 _SLOWEST = 1e-3  # The noise and the usual weights are averages over at most 1,000 rounds.
 _FRICTION = 0.08  # The share of a velocity that is lost over a trend's memory, which bounds it.
 _SPEED = 4.0  # Over memory³, the variance of a velocity about which nothing is known.
 _TREND_PACE = 16.0  # A trend wanders about as far as a walk with so many times its variance.
-_EARLY_NOISE = 0.35  # Over t², the least noise in squared ranges: a few rewards may fit by luck.
+_EARLY_NOISE = 0.6  # Over t², the least noise in squared ranges: a few rewards may fit by luck.
 _FAINTEST = 1e-20  # The least weight, since shares of weights are divided by them.
 MEND_EVERY = 32  # Rounds. A mend in each would be smaller than its own rounding.
 
@@ -199,9 +199,12 @@ class Bank(NamedTuple):
         return bank, joint.sum()
 
     def _consensus(self) -> Belief:
-        """Changes count for little until, together, they are likely."""
+        """By squared weights, or the wide doubts of unlikely filters would drive the exploring.
+
+        The changes are one hypothesis at three ages, so it is their sum that is squared.
+        """
         of_trends, of_walks, of_changes = self._by_group(self.weights)
-        of_changes = of_changes * of_changes.sum()
+        of_trends, of_walks, of_changes = of_trends**2, of_walks**2, of_changes * of_changes.sum()
         total = of_trends.sum() + of_walks.sum() + of_changes.sum()
         groups = [
             (of_trends / total, self.trends.place),

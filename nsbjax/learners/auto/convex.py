@@ -10,7 +10,7 @@ import numpy as np
 from nsbjax.core.actions import Ball, Box
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses, Motion
-from nsbjax.learners.auto.kalman import Belief
+from nsbjax.learners.auto.kalman import TINY, Belief
 from nsbjax.learners.auto.likelihoods import miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.published import Published
@@ -18,17 +18,20 @@ from nsbjax.numerics.draws import normal
 from nsbjax.numerics.trees import change_if
 
 # The hazard is high because a bowl that fits badly, as at a kink, is best started afresh.
-_HYPOTHESES = Hypotheses(trends=(330.0, 90.0), walks=(1e5,), hazard=4.0, least_noise=1e-5)
+_HYPOTHESES = Hypotheses(trends=(260.0, 70.0), walks=(1e5,), hazard=3.0, least_noise=1e-5)
 _PRIOR = 40.0  # Each coefficient's first variance, in noises. From 3 to 100 does about as well.
-_BLUR = 0.5  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
-_WIDEST = 0.3  # The largest h. A wider probe would see little of the loss near the centre.
+_BLUR = 0.38  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
+# A bottom is half believed once its squared distance from the domain's middle is so many variances.
+_CHANCE = 0.85
+_IDLE = 0.25  # The share of h² that is kept while it is not believed, to notice if that changes.
+_WIDEST = 0.35  # The largest h. A wider probe would see little of the loss near the centre.
 _UNEVEN = 0.97  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
 _AIM = 3.0  # How strongly probes favour the directions in which g is in doubt.
 _OUTWARD = 0.35  # Probes are pushed so far towards a bottom outside, and so stay on the boundary.
-_FLATTEST = 0.2  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
-_MISFIT = 0.1  # The share of κ that a step of length h puts in doubt.
+_FLATTEST = 0.45  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
+_MISFIT = 0.04  # The share of κ that a step of length h puts in doubt.
 _SLOPE_DRIFT = 20.0  # g's drift, over a's. A probe sees only h·g, so g must drift far more.
-_JUMP = (0.03, 2.0, 0.5)  # The variances that a jump adds to a, g and κ, in squared ranges.
+_JUMP = (0.03, 3.0, 0.3)  # The variances that a jump adds to a, g and κ, in squared ranges.
 _REACH = 1000.0  # In jumps, how far the bowl wanders unwatched. It only keeps variances finite.
 _TINY = 1e-18  # Added to divisors. Its square still fits in float32.
 
@@ -50,7 +53,9 @@ class AutoConvex(Published):
     and has its own hypothesis on how (a, g, κ) moves: along a trend, at random, or by a recent
     jump. The centre steps towards the bottom, −g/2κ. It plays a random point at a distance h from
     the centre, where h is in proportion to the doubt about that bottom. So it probes widely after
-    a change, and ever more narrowly while the loss stays.
+    a change, and ever more narrowly while the loss stays. A bottom that the noise alone could have
+    put so far from the domain's middle is not followed, as in James and Stein's estimator: it then
+    stays near the middle, and probes less.
 
     It plays a `Ball` or a `Box`, and learns from any action, its own or not. A round costs O(d²).
 
@@ -69,7 +74,7 @@ class AutoConvex(Published):
         )
 
     def act(self, key: jax.Array, state: AutoConvexState, actions: Any) -> tuple[jax.Array, Any]:
-        bowl, doubt = _Bowl.of(state.bank), state.bank.belief.cov[0, 1:-1, 1:-1]
+        bowl, doubt = _Bowl.of(state.bank, state.centre), state.bank.belief.cov[0, 1:-1, 1:-1]
         draws = normal(key, (actions.dim + 1,))
         aim = _AIM * actions.dim / (abs(jnp.trace(doubt)) + _TINY)
         direction = draws[1:] + aim * dot(doubt, draws[1:])
@@ -93,7 +98,7 @@ class AutoConvex(Published):
         judge = functools.partial(miss_of_number, loss)
         bank, _ = bank.learnt(_HYPOTHESES, _motion(bank, losses), features, judge)
 
-        bowl = _Bowl.of(bank)
+        bowl = _Bowl.of(bank, state.centre)
         step = _inside(actions, state.centre + bowl.bottom) - state.centre
         misfit = (_MISFIT * bowl.bend) ** 2 / bank.noise * squared_norm(step / bowl.radius)
 
@@ -105,20 +110,23 @@ class AutoConvex(Published):
         return AutoConvexState(losses, bank, state.centre + step)
 
     def diagnostics(self, state: AutoConvexState) -> dict[str, jax.Array]:
-        return state.bank.diagnostics() | {"radius": _Bowl.of(state.bank).radius}
+        return state.bank.diagnostics() | {"radius": _Bowl.of(state.bank, state.centre).radius}
 
 
 class _Bowl(NamedTuple):
     bend: jax.Array  # κ
-    bottom: jax.Array  # −g/2κ
+    bottom: jax.Array  # −g/2κ, drawn towards the domain's middle as far as it is in doubt.
     blur: jax.Array  # The probe that the doubt about the bottom calls for.
 
     @classmethod
-    def of(cls, bank: Bank) -> "_Bowl":
+    def of(cls, bank: Bank, centre: jax.Array) -> "_Bowl":
         mean, cov = bank.belief.part(0)
         slope, doubt = mean[1:-1], bank.noise * jnp.trace(cov[1:-1, 1:-1]).clip(0)
         bend = jnp.maximum(mean[-1], _FLATTEST * jnp.sqrt(squared_norm(slope))) + _TINY
-        return cls(bend, -slope / (2 * bend), jnp.sqrt(_BLUR * doubt) / (2 * bend) + _TINY)
+        tilt = slope - 2 * bend * centre  # The slope at the domain's middle.
+        trust = 1 / (1 + (_CHANCE * doubt / (squared_norm(tilt) + TINY)) ** 2)
+        blur = jnp.sqrt(_BLUR * (_IDLE + (1 - _IDLE) * trust) * doubt) / (2 * bend)
+        return cls(bend, -trust * tilt / (2 * bend) - centre, blur + _TINY)
 
     @property
     def radius(self) -> jax.Array:

@@ -10,12 +10,13 @@ from nsbjax.learners.auto.kalman import TINY, Belief, outer
 
 # Across the action played, where no reward would reveal it, drift is taken as faster by the spread,
 # up to this factor. So it explores most where the noise is low, and a few looks tell much.
-_SIDEWAYS = 18.0
+_SIDEWAYS = 14.0
 # In spreads, how far θ wanders unwatched. A lone arm returns to the crowd much sooner.
-_REACH, _ONE_HOT_REACH = 20.0, 1.5
-_LEAST_SPREAD = 0.1  # Arms that look alike so far may still drift apart.
+_REACH, _ONE_HOT_REACH = 25.0, 1.5
+_LEAST_SPREAD = 0.25  # Arms that look alike so far may still drift apart.
 _LEFT = 0.5  # The share of θ that a jump is expected to leave.
-_JUMP = 1.5  # A jump's variance in spreads, or in noises if more: a smaller one looks like drift.
+_JUMP = 2.0  # A jump's variance in spreads,
+_LEAST_JUMP = 1.2  # and its least in noises. A smaller one looks like drift.
 _DOUBT_LEFT = 0.92  # A jump shrinks old deviations, or they would pile up where no arm points.
 
 
@@ -38,5 +39,5 @@ def motion(bank: Bank, z: jax.Array) -> Motion:
 
     left = jnp.where(np.diag(free), _DOUBT_LEFT, 1)
     jumped = Belief(home + _LEFT * (mean - home), outer(left, left) * bank.belief.cov)
-    jump = _JUMP * jnp.maximum(spread, 1) / np.trace(free) * free
+    jump = jnp.maximum(_JUMP * spread, _LEAST_JUMP) / np.trace(free) * free
     return Motion(shape, home, reach, jumped.widened(jump))

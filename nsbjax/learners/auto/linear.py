@@ -21,14 +21,15 @@ from nsbjax.numerics.trees import change_if, select
 
 _HYPOTHESES = Hypotheses(
     trends=(1000.0, 380.0, 140.0, 45.0),  # A trend does well only near the right memory,
-    walks=(1e5, 22.0),  # and a walk over a far wider range.
-    hazard=0.25,  # Below 1, since the quick walk also catches small jumps.
+    walks=(1e5, 30.0),  # and a walk over a far wider range.
+    hazard=0.35,  # Below 1, since the quick walk also catches small jumps.
     least_noise=5e-4,  # Bonuses are in proportion to the noise, and exact rewards need some too.
 )
 _PRIOR = 50.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
-_CLICK_PRIOR = 4.0  # That of a logit: first guesses of a chance run from about 2% to 98%.
-_OPTIMISM = 1.75  # β. Below this, it now and then settles on a poor arm.
-_PASSING = 0.3  # β's factor on arms that change in every round, which explore for nothing.
+_CLICK_PRIOR = 1.5  # That of a logit: an arm's odds are within about 10 times those seen so far.
+_OPTIMISM = 1.85  # β. Below this, it now and then settles on a poor arm.
+_TRIAL_OPTIMISM = 0.7  # β in a trial, where the suspect's belief is already a hopeful one.
+_PASSING = 0.23  # β's factor on arms that change in every round, which explore for nothing.
 _RECENT = 20.0  # The rounds over which it judges how often they change.
 # The noise of a made-up look at one coefficient, in each mend. It keeps the doubt in an unwatched
 # direction within about 1,000 times that in a watched one, which its rounding would else swamp.
@@ -74,7 +75,7 @@ class AutoLinear(Published):
 
     def init(self, actions: Arms | Ball) -> AutoLinearState:
         frame, checksum = frames.first_frame(actions), frames.checksum(actions)
-        bank, suspect = _afresh((frames.block_count(actions), len(frame) + 1), clicks=False)
+        bank, suspect = _afresh((frames.block_count(actions), len(frame) + 1), False, 0.0)
         return AutoLinearState(RewardRange.empty(), bank, suspect, frame, checksum, jnp.zeros(()))
 
     def act(self, key: jax.Array, state: AutoLinearState, actions: Any) -> tuple[jax.Array, Any]:
@@ -91,7 +92,11 @@ class AutoLinear(Published):
         rewards, bank, suspect = state.rewards.with_reward(reward), state.bank, state.suspect
         clicks = rewards.has_two_values
         misled = (clicks != state.rewards.has_two_values) | (~clicks & bank.was_misled(rewards))
-        bank, suspect = change_if(misled, lambda _: _afresh(z.shape, clicks), (bank, suspect))
+
+        def restarted(_: Any) -> tuple[Bank, Suspect]:
+            return _afresh(z.shape, clicks, jnp.where(clicks, rewards.first_logit(reward), 0))
+
+        bank, suspect = change_if(misled, restarted, (bank, suspect))
         bank = change_if(rewards.rounds % MEND_EVERY == 0, lambda b: _mended(b, rewards), bank)
 
         # Clicks have no noise to estimate, and their logits no other unit.
@@ -126,10 +131,10 @@ class AutoLinear(Published):
         return found | {"noise_std": noise_std}
 
 
-def _afresh(shape: tuple[int, ...], clicks: bool | jax.Array) -> tuple[Bank, Suspect]:
+def _afresh(shape: tuple[int, ...], clicks: Any, offset: Any) -> tuple[Bank, Suspect]:
     blocks, n = shape
     cov = jnp.where(clicks, _CLICK_PRIOR, _PRIOR) * jnp.tile(jnp.eye(n), (blocks, 1, 1))
-    bank = Bank.first(_HYPOTHESES, Belief(jnp.zeros(shape), cov))
+    bank = Bank.first(_HYPOTHESES, Belief(jnp.zeros(shape).at[:, 0].set(offset), cov))
     return bank, Suspect.nobody(bank.belief)
 
 
@@ -150,7 +155,7 @@ def _hope(state: AutoLinearState) -> Belief:
     bank, on_trial = state.bank, state.suspect.is_on_trial
     beta = _OPTIMISM * (1 + (_PASSING - 1) * state.turnover)
     mean, cov = select(on_trial, state.suspect.belief, bank.belief)
-    return Belief(mean, cov * (bank.noise * jnp.where(on_trial, 1, beta**2)))
+    return Belief(mean, cov * (bank.noise * jnp.where(on_trial, _TRIAL_OPTIMISM, beta) ** 2))
 
 
 def _most_hopeful_direction(key: jax.Array, hope: Belief) -> jax.Array:

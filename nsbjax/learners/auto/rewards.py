@@ -51,6 +51,14 @@ class RewardRange(NamedTuple):
         everything = self.highest - self.lowest
         return jnp.where(self.is_known, self.high - self.low, jnp.minimum(everything, _LARGEST))
 
+    def first_logit(self, reward: jax.Array) -> jax.Array:
+        """The higher value's log odds, in the round whose `reward` shows that there are two values.
+
+        If that took longer than the range takes to settle, `reward` is the rarer value's second.
+        """
+        odds_against = jnp.where(self.rounds > _SETTLED, self.rounds / 2 - 1, 1)
+        return jnp.where(reward > self.low, -1, 1) * jnp.log(odds_against)
+
     def tamed(self, reward: jax.Array) -> jax.Array:
         """No farther outside than the range is wide. If that recurs, the range grows to hold it."""
         inside = jnp.clip(reward, self.low - self.width, self.high + self.width)

@@ -11,7 +11,7 @@ from scipy import integrate, signal, special, stats
 import nsbjax as nsb
 from nsbjax.learners.auto import frames
 from nsbjax.learners.auto.bank import Bank, Hypotheses, Motion
-from nsbjax.learners.auto.convex import _about
+from nsbjax.learners.auto.convex import _about, _Bowl, _first_bank
 from nsbjax.learners.auto.kalman import Belief, mixture
 from nsbjax.learners.auto.likelihoods import miss_of_click, miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
@@ -203,3 +203,24 @@ def test_a_recentred_bowl_is_the_same_function():
     bowl, step, u = rng.normal(size=5), rng.normal(size=3), rng.normal(size=3)
     moved = np.array(_about(jnp.array(step), jnp.array(bowl)))
     assert moved @ [1, *(u - step), (u - step) @ (u - step)] == pytest.approx(bowl @ [1, *u, u @ u])
+
+
+@pytest.mark.parametrize(
+    ("rewards", "chance"),
+    [([0] * 30 + [1] + [0] * 68 + [1], 0.02), ([3] * 18 + [-1, -1], 0.9), ([0, 1] * 4, 0.5)],
+)
+def test_clicks_start_from_their_rate_so_far(rewards, chance):
+    seen = RewardRange.empty()
+    for reward in rewards:
+        assert not seen.has_two_values
+        seen = seen.with_reward(float(reward))
+    assert seen.has_two_values
+    assert special.expit(seen.first_logit(rewards[-1])) == pytest.approx(chance)
+
+
+@pytest.mark.parametrize(("doubt", "followed"), [(0.0, 1), (1e-4, 1), (100.0, 0)])
+def test_a_bottom_is_followed_only_if_noise_cannot_explain_it(doubt, followed):
+    centre, bottom, bend = jnp.array([0.1, -0.5]), np.array([0.3, 0.2]), 2.0
+    mean = jnp.hstack([0, 2 * bend * (centre - bottom), bend])
+    bank = _first_bank(2)._replace(noise=1.0, belief=Belief(mean[None], doubt * jnp.eye(4)[None]))
+    np.testing.assert_allclose(centre + _Bowl.of(bank, centre).bottom, followed * bottom, atol=1e-3)
