@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py [--small]
 
-It needs no install where JAX, Equinox, Chex, Optax, llvmlite, cuda-bindings, lazy-loader and psutil
+It needs no install where JAX, Equinox, Optax, llvmlite, cuda-bindings, lazy-loader and psutil
 are present. It exits with status 1 if a kernel fails or gives other bits. `--small` is a quick run,
 for a machine with no GPU.
 """
