@@ -16,7 +16,6 @@ from nsbjax.compiler.teams import can_share
 
 _HEIGHT, _WIDTH = 3, 3  # Nine sums and their six operands fit in 16 registers.
 _VECTOR_HEIGHT = 8
-_WRITTEN_OUT = 12
 
 Read = Callable[[Value, Value], Value]
 """A matrix's element, from its row and column."""
@@ -172,12 +171,7 @@ def _summed(
         weights = [-left(i, m) if subtract else left(i, m) for i in rows]
         return [w.apply("fma", factor, next(remaining)) for w in weights for factor in factors]
 
-    flat = [value for row in start for value in row]
-    if isinstance(terms, int) and terms <= _WRITTEN_OUT:
-        for m in range(terms):
-            flat = step(builder.index(m), flat)
-    else:
-        flat = builder.counted(0, terms, 1, step, flat)
+    flat = builder.counted(0, terms, 1, step, [value for row in start for value in row])
     return [flat[i : i + len(columns)] for i in range(0, len(flat), len(columns))]
 
 
@@ -232,7 +226,7 @@ def _in_any_order(
     span = min(width * lanes, length)
 
     def tile(first: Value) -> None:
-        builder.block.spread = builder.block.lockstep = lanes > 1
+        builder.block.spread = lanes > 1
         first = (first > length - span).where(length - span, first)
         starts = [first + min(k * lanes, span - lanes) for k in range(width)]
         visit([i + builder.lane for i in starts] if lanes > 1 else starts)
