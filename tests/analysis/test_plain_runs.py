@@ -44,6 +44,7 @@ def test_a_run_has_its_grids_axes_labelled_as_they_were_given(swept):
         np.testing.assert_array_equal(dataset.regret.sel(chosen).sel(discount=0.999), alone.regret)
 
 
+@pytest.mark.slow
 def test_an_environments_axis_keeps_apart_from_the_learners_and_records_count_every_round():
     learner, env = nsb.grid(LEARNER, noise_std=[1, 2]), nsb.grid(ENV, noise_std=[0.1, 0.2, 0.3])
     run = nsb.simulate(learner, env, seeds=2, record="actions", until=10)

@@ -30,6 +30,7 @@ def test_rearranging(shape):
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (37, 6), (2, 1100)])
+@pytest.mark.slow
 def test_reductions(shape):
     def function(x):
         rough = jnp.round(x)  # Has ties.
@@ -132,6 +133,7 @@ def test_an_update_from_the_array_itself(shape):
 
 
 @pytest.mark.parametrize("length", [1, 6, 40])
+@pytest.mark.slow
 def test_sorting_is_stable_with_nan_last(length):
     def function(x, y):
         return [
@@ -148,6 +150,7 @@ def test_sorting_is_stable_with_nan_last(length):
 
 
 @pytest.mark.parametrize("dim", [1, 3, 20])
+@pytest.mark.slow
 def test_linear_algebra(dim):
     def function(a, b):
         gram = a @ a.T / dim + jnp.eye(dim)

@@ -38,6 +38,7 @@ def test_a_processor_without_fused_multiply_add():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_mac_is_fused_only_on_request(monkeypatch):
     env = nsb.scenarios.gradual(20)
     learner = nsb.RestartUCB.tuned(env)

@@ -34,6 +34,7 @@ def assert_same_with_signs(function, *arguments):
 
 
 @pytest.mark.parametrize("length", [5, 40])
+@pytest.mark.slow
 def test_sorting(length, dtype):
     def function(x, y):
         return {
@@ -125,6 +126,7 @@ class Leader(nsb.Learner):
         return sums.at[arm].add(reward), counts.at[arm].add(1), arm
 
 
+@pytest.mark.slow
 def test_the_engines_agree_on_untried_arms():
     env = nsb.scenarios.stationary(50)
     runs = [nsb.simulate(Leader(), env, seeds=8, engine=e) for e in ("fused", "scan")]

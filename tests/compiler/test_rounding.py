@@ -41,6 +41,7 @@ class Offset(nsb.Learner):
 
 
 @pytest.mark.parametrize(("arms", "records"), [(5, ["states"]), (40, ["states", "actions"])])
+@pytest.mark.slow
 def test_a_resumed_run_has_the_bits_of_an_unbroken_one(arms, records):
     env = nsb.environments.LinearBandit(4, nsb.environments.Piecewise([[1, 0]], []), 0.1, arms)
 

@@ -80,6 +80,7 @@ def test_the_gpus_code_and_launcher(episode):
     assert_same_bits(run(on_host_gpu(plan(Mapping.PAIRS)), Mapping.PAIRS), expected)
 
 
+@pytest.mark.slow
 def test_a_warp_that_shares_an_episode(episode):
     plan, run, expected = episode
     got = run(on_host_gpu(plan(Mapping.TEAM)), Mapping.TEAM, seeds=1)
@@ -152,6 +153,7 @@ def refusing_driver(name, *_):
     ("failure", "reason"),
     [("vendor", "NVIDIA"), ("driver", "CUDA_ERROR_NO_DEVICE"), ("numbers", "wrong numbers")],
 )
+@pytest.mark.slow
 def test_scan_serves_a_gpu_on_which_kernels_fail(failure, reason, monkeypatch):
     class Careless(CpuKernel):
         def launch(self, context, buffers, *counts):

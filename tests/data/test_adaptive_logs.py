@@ -140,6 +140,7 @@ def shunning_the_first(means):
 
 
 @pytest.mark.parametrize("learner", [UCB, RANDOMISED], ids=["UCB", "randomised"])
+@pytest.mark.slow
 def test_the_wait_for_a_shunned_arm_does_not_count_as_play(learner):
     means = np.array([0, 0.5, 0.55, 0.6])
     bias, covered, _ = bias_and_coverage(learner, shunning_the_first(means), means)

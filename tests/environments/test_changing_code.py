@@ -39,6 +39,7 @@ def test_mapped_rows_follow_what_the_function_reads():
         assert map_rows(scaled, None, np.arange(3.0)).tolist() == [0, scale, 2 * scale]
 
 
+@pytest.mark.slow
 def test_a_loss_and_its_minimiser_follow_what_they_read():
     def loss(x, theta):
         return jnp.sum((x - scale * theta) ** 2)

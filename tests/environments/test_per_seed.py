@@ -62,6 +62,7 @@ def test_autoregressive():
     assert steps(thetas).sum(1).mean() == pytest.approx(path.length(T), rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_seeds_path_is_the_same_for_every_learner_engine_and_batch():
     path = envs.random_switches(T, 4, 2, per_seed=True)
     other = points(path, "scan", nsb.StaticUCB(noise_std=0.1), seeds=[5, 2])

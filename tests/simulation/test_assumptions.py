@@ -32,6 +32,7 @@ def assert_same(got, expected):
     np.testing.assert_allclose(got, expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_bounds_left_out_are_the_environments_and_given_ones_are_kept():
     right, wrong = regret(bounded(), bandit()), regret(bounded(1.0, 1.0), bandit())
     assert not np.allclose(right, wrong, rtol=0.05)
@@ -60,6 +61,7 @@ def test_a_long_traced_path_is_measured_to_its_last_round_in_little_memory():
     assert theta_norm(10**9)[0].memory_analysis().temp_size_in_bytes < 10**7
 
 
+@pytest.mark.slow
 def test_under_vmap_and_grad():
     radii = jnp.array([1.0, 5.0])
     got = jax.vmap(lambda r: regret(BARE, bandit(r)))(radii)
@@ -68,6 +70,7 @@ def test_under_vmap_and_grad():
     assert_same(jax.grad(lambda r: with_declared(BARE, bandit(r)).theta_norm)(5.0), 1.0)
 
 
+@pytest.mark.slow
 def test_on_a_grid_of_environments():
     sweep = nsb.grid(bandit(), noise_std=[0.1, 1.0])
     assert_same(regret(BARE, sweep), regret(bounded(), sweep))
@@ -85,6 +88,7 @@ def test_a_bound_that_differs_along_a_grid_of_environments():
         np.testing.assert_array_equal(run.regret[i, j, k], alone.regret)
 
 
+@pytest.mark.slow
 def test_on_a_traced_grid_of_environments():
     sweep = LinearBandit(120, nsb.grid(Rotation(0.02), radius=[1, 5]), 0.1, ARMS)
     assert_same(jax.jit(regret)(BARE, sweep), [regret(bounded(r), bandit(r)) for r in (1.0, 5.0)])
@@ -176,6 +180,7 @@ def test_in_replay():
     assert bare == right != wrong
 
 
+@pytest.mark.slow
 def test_in_the_checker():
     class Particular(nsb.StaticUCB):
         def check_problem(self, actions, horizon):

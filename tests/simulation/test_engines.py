@@ -47,6 +47,7 @@ def test_whole_runs_agree_in_distribution(runs):
     assert np.all(abs(difference.mean(axis=0)) <= 4 * error + 1e-4 * scan.regret[:, -1].mean())
 
 
+@pytest.mark.slow
 def test_one_round_from_the_same_state_agrees_to_rounding(runs):
     learner, env, fused, _ = runs
     learner, env = jax.tree.map(jnp.asarray, (learner, env))
@@ -100,6 +101,7 @@ def test_auto_falls_back_and_fused_names_the_operation_and_line():
 
 
 @pytest.mark.parametrize("engine", ["fused", "scan"])
+@pytest.mark.slow
 def test_other_values_compile_nothing(engine, compilations):
     nsb.simulate(nsb.RestartUCB.tuned(LINEAR), LINEAR, seeds=3, engine=engine)
     learner = nsb.RestartUCB.tuned(LINEAR, epoch=7.0, reg=2, noise_std=np.float32(0.2))
@@ -155,6 +157,7 @@ except KeyboardInterrupt:
 @pytest.mark.skipif(
     os.name != "posix" or jax.default_backend() != "cpu", reason="needs SIGINT and a CPU"
 )
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_that_would_take_hours():
     with subprocess.Popen(
         [sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE, text=True
@@ -168,6 +171,7 @@ def test_ctrl_c_stops_a_run_that_would_take_hours():
             child.kill()
 
 
+@pytest.mark.slow
 def test_auto_says_once_why_it_does_not_fuse():
     class Spectral(Fixed):
         def act(self, key, state, actions):

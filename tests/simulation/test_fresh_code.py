@@ -152,6 +152,7 @@ def test_the_same_computation_is_compiled_once(compilations):
     assert not compilations
 
 
+@pytest.mark.slow
 def test_our_own_classes_are_not_traced_again(monkeypatch):
     regret(nsb.Master.tuned(ENV), engine="scan")
     monkeypatch.setattr(traces, "_trace", lambda *_: pytest.fail("traced again"))

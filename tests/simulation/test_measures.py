@@ -20,6 +20,7 @@ def means_between(values):
 
 
 @pytest.mark.parametrize("engine", ["fused", "scan"])
+@pytest.mark.slow
 def test_each_reduction(engine):
     run = nsb.simulate(
         LEARNER,

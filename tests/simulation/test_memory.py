@@ -123,6 +123,7 @@ def test_a_gpu_has_what_is_left_of_jaxs_share():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+@pytest.mark.slow
 def test_ulimit_is_known():
     code = """
 import resource, psutil, nsbjax as nsb, jax

@@ -38,6 +38,7 @@ def test_a_long_total_is_good_to_a_part_in_a_million(engine):
 
 
 @both_engines
+@pytest.mark.slow
 def test_records_describe_the_run_and_do_not_change_it(engine):
     env = LinearBandit(400, Piecewise([[1, 0], [0, 1]], [150]), 0.3, arms=FEATURES)
     learner = nsb.StaticUCB.tuned(env)

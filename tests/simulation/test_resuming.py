@@ -29,6 +29,7 @@ def joined(runs, axis=-1):
 
 
 @pytest.mark.parametrize("engine", ["fused", pytest.param("scan", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_split_at_any_round(engine):
     whole = nsb.simulate(LEARNER, ENV, seeds=5, checkpoints=1, engine=engine).regret
     for stop in range(1, T, 7):
@@ -61,6 +62,7 @@ def test_a_world_with_a_memory(env):
     np.testing.assert_array_equal(joined(in_parts(LEARNER, env, [60, T], checkpoints=EVERY)), whole)
 
 
+@pytest.mark.slow
 def test_a_grid_and_chosen_seeds():
     learner, env = nsb.grid(LEARNER, epoch=[5, 30]), nsb.grid(ENV, noise_std=[0.1, 1.0, 2.0])
     options = {"seeds": [7, 2**31, 3], "checkpoints": EVERY}

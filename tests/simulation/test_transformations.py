@@ -23,6 +23,7 @@ def test_jit_over_the_learner_the_environment_and_the_seeds():
 
 
 @pytest.mark.parametrize("engine", ["auto", "scan"])
+@pytest.mark.slow
 def test_vmap_and_a_traced_grid_are_a_grid(engine):
     steps = jnp.array([0.01, 0.1, 0.3])
 
@@ -37,6 +38,7 @@ def test_vmap_and_a_traced_grid_are_a_grid(engine):
 
 
 @pytest.mark.parametrize("engine", ["auto", "scan"])
+@pytest.mark.slow
 def test_gradients_match_finite_differences(engine):
     def regret(step):
         return nsb.simulate(Descent(step), CONVEX, seeds=3, engine=engine).regret[:, -1].mean()

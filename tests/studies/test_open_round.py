@@ -44,6 +44,7 @@ def test_captions_say_when_the_seeds_share_one_drawn_path(per_seed, tmp_path, no
     assert ("for that path" in report_of(file)) != per_seed
 
 
+@pytest.mark.slow
 def test_a_reacting_scenario_with_a_delay_and_measures(tmp_path, no_figures):
     (tmp_path / "mine.py").write_text("def first(r):\n    return r.x[0]\n")
     text = """

@@ -68,6 +68,7 @@ def test_a_worked_example():
 
 
 @pytest.mark.parametrize("name", ["quadratic", "own", slow("logistic"), slow("linear")])
+@pytest.mark.slow
 def test_against_brute_force_and_cvxpy(name):
     env = CASES[name][0]()
 
@@ -88,6 +89,7 @@ def test_against_brute_force_and_cvxpy(name):
 
 
 @pytest.mark.parametrize("kind", [e.QuadraticBandit, slow(e.AbsoluteBandit)])
+@pytest.mark.slow
 def test_a_search_cut_short_still_brackets_the_value(kind, monkeypatch):
     walk = 0.8 * np.sin(np.cumsum(np.random.default_rng(1).normal(0.1, 0.1, (60, 1)), axis=0))
     env, losses = kind(60, e.Trajectory(walk), 0, nsb.Box(-1, 1)), 0.3 + walk[:, 0] ** 2

@@ -72,6 +72,7 @@ def test_the_features_units_and_basis_hardly_matter():
     np.testing.assert_allclose(list(map(in_basis, others)), in_basis(np.eye(2)), rtol=0.25)
 
 
+@pytest.mark.slow
 def test_a_boxs_units_do_not_matter():
     def on(low, high):
         low, half = np.array(low), (np.array(high) - low) / 2

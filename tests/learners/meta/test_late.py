@@ -103,6 +103,7 @@ def test_each_query_has_its_own_noise_and_the_regret_is_their_mean():
 
 
 @pytest.mark.parametrize("name", slow_but_for(LEARNERS, "RestartUCB", "Exp3S"))
+@pytest.mark.slow
 def test_no_delay_is_the_learner_itself(name):
     learner, env = suited(LEARNERS[name])
 
