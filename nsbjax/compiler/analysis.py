@@ -80,20 +80,21 @@ def stages(program: Program, needed: Graph) -> dict[Value, tuple[int, int]]:
     return found
 
 
-def between_calls(needed: Graph, origins: Iterable[Node]) -> set[Node]:
-    """What may differ between lanes that are calls: `origins`, and what depends on them."""
-    found = dependants(needed, origins)
+def between_calls(program: Program, needed: Graph, *origins: Value) -> set[Node]:
+    """What may differ between lanes that are calls, if `origins` do."""
+    found = dependants(_without_lane_reads(needed), [*origins, program.lane, *program.outputs])
     return found | _masks(needed, found)
 
 
 def within_team(needed: Graph, lane: Value) -> set[Node]:
     """What may differ between the lanes of a team, which share their buffers."""
-    values: Graph = {
-        node: sources
-        for node, sources in needed.items()
-        if isinstance(node, Value) and node.op != "from_lane"
-    }
-    return dependants(values, [lane])
+    values: Graph = {n: each for n, each in needed.items() if isinstance(n, Value)}
+    return dependants(_without_lane_reads(values), [lane])
+
+
+def _without_lane_reads(needed: Graph) -> Graph:
+    """What is taken from one lane is the same for all."""
+    return {n: each for n, each in needed.items() if getattr(n, "op", None) != "from_lane"}
 
 
 def strides(varying: set[Node], lane: Value) -> dict[Value, int]:

@@ -48,6 +48,10 @@ _RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "div": 1, "or": 0, "xor": 0}
 _COMMUTATIVE = {"add", "mul", "and", "or", "xor"}
 
 
+def _is_truth(value: Value) -> bool:
+    return value.op == "convert" and value.args[0].dtype == BOOL
+
+
 class Builder:
     """Makes values and statements in the current block."""
 
@@ -298,6 +302,8 @@ class Builder:
         if op in ("high_word", "low_word") and first.op == "pair":
             return [first.args[op == "low_word"]]
         if len(args) == 2 and last.is_constant:
+            if op == "le" and last.data == 0 and _is_truth(first):  # As `lax.cond` asks.
+                return [~first.args[0]]
             if op in _RIGHT_IDENTITY and last.data == _RIGHT_IDENTITY[op]:
                 return [first]
             if dtype == BOOL and op in ("and", "or"):

@@ -237,6 +237,14 @@ class Loop:
     results: list[Value]
     over_array: bool = False  # Whether it only goes along an axis.
 
+    def carry(self, value: Value, first: Value, then: Value) -> None:
+        """One more value, which nothing reads after the loop."""
+        unread = Value(value.builder, value.builder.root, "parameter", (), value.dtype, None)
+        self.carried.append(value)
+        self.initial.append(first)
+        self.following.append(then)
+        self.results.append(unread)
+
     @property
     def passes(self) -> int | None:
         """How often the body runs, if a constant step takes a counter to a constant limit."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from nsbjax.compiler import analysis
 from nsbjax.compiler.ahead import work_ahead
+from nsbjax.compiler.bulk import work_in_bulk
 from nsbjax.compiler.ir import Program, Value
 from nsbjax.compiler.lowering import Role, lower
 from nsbjax.compiler.packing import pack_strips
@@ -38,7 +39,7 @@ class Plan(NamedTuple):
         if mapping is Mapping.ROWS:
             program = dataclasses.replace(program, row=program.column, column=program.row)
         origins = [program.column, *([program.row] if mapping is Mapping.PAIRS else [])]
-        varying = analysis.between_calls(self.needed, [*origins, *program.outputs])
+        varying = analysis.between_calls(program, self.needed, *origins)
         return self._replace(program=program, mapping=mapping, varying=varying)
 
 
@@ -46,13 +47,14 @@ def planned(jaxpr: Any, roles: Sequence[Role], team: int = 0) -> Plan:
     """With a `team` of so many lanes for each call, or else with a lane for each column."""
     program = lower(jaxpr, roles, team)
     pack_strips(program)
+    work_in_bulk(program)
     work_ahead(program)
     needed = analysis.dependencies(program)
     if team:
         mapping, varying = Mapping.TEAM, analysis.within_team(needed, program.lane)
     else:
         mapping = Mapping.COLUMNS
-        varying = analysis.between_calls(needed, [program.column, *program.outputs])
+        varying = analysis.between_calls(program, needed, program.column)
     strides = analysis.strides(varying, program.lane)
     orders = schedule(program, needed, varying)
     scratch = lay_out(program, orders)

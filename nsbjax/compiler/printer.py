@@ -16,6 +16,7 @@ from nsbjax.compiler.addresses import Addresses, Location
 from nsbjax.compiler.analysis import blocks_of
 from nsbjax.compiler.instructions import Function, literal, literals, scalar_type, vector_of
 from nsbjax.compiler.ir import BOOL, Block, Branch, Loop, Program, Store, Value
+from nsbjax.compiler.masks import Masks
 from nsbjax.compiler.memory import Layout, Memory, counting
 from nsbjax.compiler.plan import Mapping, Plan
 from nsbjax.compiler.schedule import Schedule, Step
@@ -42,6 +43,18 @@ def _is_brief(loop: Loop, orders: Schedule) -> bool:
     return not inner and (loop.over_array or (loop.passes or math.inf) <= _MAX_UNSTOPPABLE)
 
 
+def _rare_arm(branch: Branch, orders: Schedule) -> Block | None:
+    """The only one that does any work, or else the one that gives more values that never change."""
+    (first, _), (second, _) = branch.arms
+    if first.spread or second.spread or (orders[first] and orders[second]):
+        return None
+    a, b = (
+        (bool(orders[arm]), sum(value.block.depth == 0 for value in values))
+        for arm, values in branch.arms
+    )
+    return first if a > b else second if b > a else None
+
+
 def _writing(step: Step) -> Any:
     """Equal for steps between which the threads of a team need not meet. False if it only reads."""
     if isinstance(step, Loop | Branch):
@@ -56,13 +69,20 @@ class _Mask(NamedTuple):
     block: Block
 
 
+class _Way(NamedTuple):
+    """Where values come from to a place at which ways meet, and their travelling forms."""
+
+    label: str
+    names: list[str]
+
+
 class _Printer:
     def __init__(self, plan: Plan, layout: Layout) -> None:
         self._program = program = plan.program
         self._layout, self._function = layout, Function()
         self._needed, self._orders = plan.needed, plan.orders
         self._varying = plan.varying if layout.lanes > 1 else set()
-        self._mask_type = vector_of("i1", layout.lanes)
+        self._masks = Masks(self._function, layout.lanes)
         self._lines: dict[Block, list[str]] = {program.body: ["entry:"]}
         self._labels: dict[Block, str] = {program.body: "entry"}  # Where each has got to.
         self._names: dict[Value, str] = {}
@@ -115,7 +135,7 @@ class _Printer:
         ]
         row = "%column64" if mapping is Mapping.PAIRS else "%row64"
         width = self._layout.lanes
-        self._names[self._program.lane] = counting("i64", width) if width > 1 else "%lane"
+        self._names[self._program.lane] = "%lane" if team and width == 1 else counting("i64", width)
         self._names |= {self._program.row: row, self._program.column: "%column64"}
 
     # Values
@@ -139,7 +159,7 @@ class _Printer:
     def _between_lanes(self, lines: list[str], value: Value) -> str:
         lanes = self._lanes(value.args[0])
         source, other = self._operand(value.args[0], lanes), self._operand(value.args[1], 1)
-        if self._layout.threads:
+        if self._layout.threads and self._program.team:
             return within_warp(self._function, lines, value, source, other)
         if lanes == 1:
             return source
@@ -153,12 +173,18 @@ class _Printer:
         if value.op in ("load", "lookup"):
             live = value.block.live or lanes
             return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)
+        if value.op == "lanes":  # Those that can read each other's values, up to a limit.
+            return str(min(value.data, self._program.team or self._layout.lanes))
         if value.op in ("exchange", "from_lane"):
             return self._between_lanes(lines, value)
         if value in self._strides:
             return self._addresses.strided(lines, value)
         operands = [self._operand(arg, lanes) for arg in value.args]
-        return self._function.operation(lines, value, operands, lanes)
+        name = self._function.operation(lines, value, operands, lanes)
+        if value.op in ("and", "or", "xor", "select"):  # LLVM repeats a comparison of itself.
+            type_ = self._type(value)
+            return self._masks.received(lines, type_, self._masks.sent(lines, type_, name))
+        return name
 
     def _place_of(self, lines: list[str], read: Value) -> Location:
         """An argument that has a selector holds a table for each row or column."""
@@ -242,20 +268,30 @@ class _Printer:
         pairs = zip(values, like, strict=True)
         return [self._operand(v, self._lanes(other)) for v, other in pairs if other in self._needed]
 
-    def _narrowed(self, lines: list[str], mask: _Mask | None, condition: str) -> tuple[str, str]:
-        """The lanes of `mask` in which `condition` holds, and whether there are any."""
-        emit, lanes = self._function.emit, self._layout.lanes
-        active = (
-            emit(lines, f"and {self._mask_type} {mask.name}, {condition}") if mask else condition
-        )
-        packed = emit(lines, f"bitcast {self._mask_type} {active} to i{lanes}")
-        return active, emit(lines, f"icmp ne i{lanes} {packed}, 0")
+    def _types(self, values: list[Value]) -> list[str]:
+        """Of those that are needed."""
+        return [self._type(value) for value in values if value in self._needed]
 
-    def _choose(self, lines: list[str], mask: str, like: Value, a: str, b: str) -> str:
-        type_ = self._type(like)
-        return self._function.emit(
-            lines, f"select {self._mask_type} {mask}, {type_} {a}, {type_} {b}"
-        )
+    def _way(self, block: Block, like: list[Value], names: list[str]) -> _Way:
+        """From where `block` has got to."""
+        pairs = zip(self._types(like), names, strict=True)
+        return _Way(self._labels[block], [self._masks.sent(self._lines[block], *p) for p in pairs])
+
+    def _phis(self, like: list[Value], *ways: _Way) -> list[str]:
+        origins = ([f"[{name}, %{way.label}]" for name in way.names] for way in ways)
+        rows = zip(self._types(like), *origins, strict=True)
+        return [f"phi {self._masks.travelling(type_)} {', '.join(each)}" for type_, *each in rows]
+
+    def _arrived(self, block: Block, like: list[Value], names: list[str]) -> list[str]:
+        pairs = zip(self._types(like), names, strict=True)
+        return [self._masks.received(self._lines[block], *pair) for pair in pairs]
+
+    def _blended(self, block: Block, like: list[Value], mask: str, *both: list[str]) -> list[str]:
+        rows = zip(self._types(like), *both, strict=True)
+        return [self._masks.blend(self._lines[block], mask, *row) for row in rows]
+
+    def _define(self, values: list[Value], names: list[str]) -> None:
+        self._names.update(zip((v for v in values if v in self._needed), names, strict=True))
 
     def _unless_stopped(self, lines: list[str], going: str) -> str:
         emit = self._function.emit
@@ -264,37 +300,28 @@ class _Printer:
         return emit(lines, f"and i1 {going}, {emit(lines, f'icmp eq i8 {flag}, 0')}")
 
     def _loop(self, block: Block, loop: Loop, mask: _Mask | None) -> None:
-        carried = [value for value in loop.carried if value in self._needed]
-        initial = self._live(loop.initial, loop.carried)
-        self._names |= {value: self._function.fresh("%carried") for value in carried}
-        test, body, done = (
-            self._begin(loop.test),
-            self._begin(loop.body),
-            self._function.fresh("done"),
-        )
+        carried = loop.carried
+        entry = self._way(block, carried, self._live(loop.initial, carried))
+        phis = [self._function.fresh("%carried") for _ in entry.names]
+        test, body = self._begin(loop.test), self._begin(loop.body)
+        self._define(carried, current := self._arrived(loop.test, carried, phis))
 
         self._statements(loop.test, mask)
         going = self._operand(loop.condition, self._lanes(loop.condition))
         diverges = loop.condition in self._varying
         if diverges:
-            active, going = self._narrowed(self._lines[loop.test], mask, going)
+            active, going = self._masks.narrowed(self._lines[loop.test], mask and mask.name, going)
             mask = _Mask(active, loop.body)
         if self._layout.stoppable and not _is_brief(loop, self._orders):
             going = self._unless_stopped(self._lines[loop.test], going)
         self._statements(loop.body, mask)
-        following = self._live(loop.following, loop.carried)
-        if diverges and mask:
-            following = [
-                self._choose(self._lines[loop.body], mask.name, value, then, self._names[value])
-                for value, then in zip(carried, following, strict=True)
-            ]
+        following = self._live(loop.following, carried)
+        if diverges:
+            following = self._blended(loop.body, carried, active, following, current)
 
-        before, after = self._labels[block], self._labels[loop.body]
-        self._lines[loop.test][1:1] = [
-            f"  {self._names[value]} = phi {self._type(value)} "
-            f"[{start}, %{before}], [{then}, %{after}]"
-            for value, start, then in zip(carried, initial, following, strict=True)
-        ]
+        merges = self._phis(carried, entry, self._way(loop.body, carried, following))
+        self._lines[loop.test][1:1] = [f"  {a} = {b}" for a, b in zip(phis, merges, strict=True)]
+        done = self._function.fresh("done")
         self._lines[block] += [
             f"  br label %{test}",
             *self._lines[loop.test],
@@ -303,7 +330,7 @@ class _Printer:
             f"  br label %{test}",
         ]
         self._resume(block, done)
-        for value, result in zip(loop.carried, loop.results, strict=True):
+        for value, result in zip(carried, loop.results, strict=True):
             if result in self._needed:
                 self._names[result] = self._names[value]
 
@@ -314,81 +341,79 @@ class _Printer:
         self._statements(arm, mask)
         return label, self._live(values, branch.results)
 
-    def _join(
-        self, block: Block, done: str, branch: Branch, ways: dict[str, list[str]]
+    def _inlined(
+        self, block: Block, arm: Block, values: list[Value], branch: Branch, mask: _Mask | None
     ) -> list[str]:
-        """Continue at `done`, with each result as it came by one of two labels."""
+        """An arm's results, computed in all the lanes and with no jump."""
+        self._lines[arm], self._labels[arm] = self._lines[block], self._labels[block]
+        self._statements(arm, mask)
+        self._labels[block] = self._labels[arm]
+        return self._live(values, branch.results)
+
+    def _join(self, block: Block, done: str, branch: Branch, *ways: _Way) -> list[str]:
+        """Continue at `done`, with each result as it came by one of the ways."""
         self._resume(block, done)
-        (left, from_left), (right, from_right) = ways.items()
-        results = [result for result in branch.results if result in self._needed]
-        return [
-            self._function.emit(
-                self._lines[block], f"phi {self._type(r)} [{a}, %{left}], [{b}, %{right}]"
-            )
-            for r, a, b in zip(results, from_left, from_right, strict=True)
-        ]
+        phis = self._phis(branch.results, *ways)
+        names = [self._function.emit(self._lines[block], phi) for phi in phis]
+        return self._arrived(block, branch.results, names)
 
-    def _define(self, branch: Branch, names: list[str]) -> None:
-        self._names.update(
-            zip((r for r in branch.results if r in self._needed), names, strict=True)
-        )
-
-    def _odds(self, arm: Block, other: Block) -> str:
-        """Work that is done on one side only is taken to be rare, so registers go to the rest."""
-        weights = ", ".join(f"i32 {1 if self._orders[each] else 100}" for each in (arm, other))
-        return (
-            f', !prof !{{!"branch_weights", {weights}}}' if not (arm.spread or other.spread) else ""
-        )
+    def _odds(self, branch: Branch, arm: Block) -> str:
+        """For a jump to `arm`. Registers then go to the arm that is not taken to be rare."""
+        rare = _rare_arm(branch, self._orders)
+        weights = "i32 1, i32 100" if rare is arm else "i32 100, i32 1"
+        return f', !prof !{{!"branch_weights", {weights}}}' if rare else ""
 
     def _branch(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
         condition, done = self._operand(branch.condition, 1), self._function.fresh("done")
         (yes, if_true), (no, if_false) = (self._arm(*arm, branch, mask) for arm in branch.arms)
-        odds = self._odds(*(arm for arm, _ in branch.arms))
-        self._lines[block].append(f"  br i1 {condition}, label %{yes}, label %{no}{odds}")
-        for arm, _ in branch.arms:
+        arms = [arm for arm, _ in branch.arms]
+        if self._layout.pinned and (rare := _rare_arm(branch, self._orders)):
+            # Or LLVM may choose each result apart, with a jump for every vector.
+            self._lines[rare].append('  call void asm sideeffect "", ""()')
+        ways = [
+            self._way(arm, branch.results, names)
+            for arm, names in zip(arms, (if_true, if_false), strict=True)
+        ]
+        jump = f"  br i1 {condition}, label %{yes}, label %{no}"
+        self._lines[block].append(jump + self._odds(branch, arms[0]))
+        for arm in arms:
             self._lines[block] += [*self._lines[arm], f"  br label %{done}"]
-        ends = [self._labels[arm] for arm, _ in branch.arms]
-        self._define(branch, self._join(block, done, branch, {ends[0]: if_true, ends[1]: if_false}))
+        self._define(branch.results, self._join(block, done, branch, *ways))
 
     def _in_first_lanes(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
         """All the lanes of a vector run it, but only those touch memory."""
-        (arm, values), (_, others) = branch.arms
-        self._lines[arm], self._labels[arm] = self._lines[block], self._labels[block]
-        self._statements(arm, mask)
-        self._labels[block] = self._labels[arm]
+        (arm, values), (_, others), results = *branch.arms, branch.results
+        taken = self._inlined(block, arm, values, branch, mask), self._live(others, results)
         taking_part = literals(np.arange(self._layout.lanes) < arm.live)
-        self._blend(
-            block, branch, taking_part, *(self._live(v, branch.results) for v in (values, others))
-        )
-
-    def _blend(self, block: Block, branch: Branch, condition: str, *taken: list[str]) -> None:
-        results = [result for result in branch.results if result in self._needed]
-        choices = zip(results, *taken, strict=True)
-        self._define(branch, [self._choose(self._lines[block], condition, *c) for c in choices])
+        self._define(results, self._blended(block, results, taking_part, *taken))
 
     def _masked_branch(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
-        lines, lanes = self._lines[block], self._layout.lanes
+        """Each arm's results are blended in within that arm, so a skipped one costs nothing."""
+        lines, lanes, results = self._lines[block], self._layout.lanes, branch.results
         condition = self._operand(branch.condition, lanes)
-        opposite = f"xor {self._mask_type} {condition}, {literal(True, BOOL, lanes)}"
-        taken = []
-        for (arm, values), chosen in zip(
-            branch.arms, (condition, self._function.emit(lines, opposite)), strict=True
-        ):
-            if len(self._orders[arm]) <= _MAX_UNGUARDED and all(
-                isinstance(step, Value) for step in self._orders[arm]
-            ):
-                taken.append(self._arm(arm, values, branch, mask)[1])
-                lines += self._lines[arm][1:]
+        opposite = f"xor {self._masks.type} {condition}, {literal(True, BOOL, lanes)}"
+        sides = zip(branch.arms, (condition, self._function.emit(lines, opposite)), strict=True)
+        so_far: list[str] = []
+        for (arm, values), chosen in sorted(sides, key=lambda side: self._is_guarded(side[0][0])):
+            if not self._is_guarded(arm):
+                own = self._inlined(block, arm, values, branch, mask)
+                so_far = self._blended(block, results, chosen, own, so_far) if so_far else own
                 continue
-            active, wanted = self._narrowed(lines, mask, chosen)
-            (start, computed), done = (
-                self._arm(arm, values, branch, _Mask(active, arm)),
-                self._function.fresh("done"),
+            active, wanted = self._masks.narrowed(lines, mask and mask.name, chosen)
+            start, own = self._arm(arm, values, branch, _Mask(active, arm))
+            own = self._blended(arm, results, chosen, own, so_far) if so_far else own
+            ways = (
+                self._way(arm, results, own),
+                self._way(block, results, so_far or ["zeroinitializer"] * len(own)),
             )
-            odds = self._odds(arm, next(other for other, _ in branch.arms if other is not arm))
-            lines += [f"  br i1 {wanted}, label %{start}, label %{done}{odds}", *self._lines[arm]]
-            lines.append(f"  br label %{done}")
-            skipped = ["zeroinitializer"] * len(computed)
-            ways = {self._labels[arm]: computed, self._labels[block]: skipped}
-            taken.append(self._join(block, done, branch, ways))
-        self._blend(block, branch, condition, *taken)
+            done = self._function.fresh("done")
+            lines.append(
+                f"  br i1 {wanted}, label %{start}, label %{done}{self._odds(branch, arm)}"
+            )
+            lines += [*self._lines[arm], f"  br label %{done}"]
+            so_far = self._join(block, done, branch, *ways)
+        self._define(results, so_far)
+
+    def _is_guarded(self, arm: Block) -> bool:
+        steps = self._orders[arm]
+        return len(steps) > _MAX_UNGUARDED or not all(isinstance(step, Value) for step in steps)

@@ -10,6 +10,7 @@ import numpy as np
 from nsbjax.core.environment import Environment
 from nsbjax.core.learner import Learner
 from nsbjax.core.settings import within_ranges
+from nsbjax.numerics.trees import entry
 from nsbjax.simulation.faults import Health
 from nsbjax.simulation.job import Agenda, Outcome
 from nsbjax.simulation.measures import Measure
@@ -68,7 +69,7 @@ class Episode(Agenda):
     def _after(self, now: Progress, played: Round, world: Any) -> tuple[Progress, dict[Name, Any]]:
         """And the values of the measures that keep every round."""
         t, coming = now.t + 1, now.curves.filled
-        reached = t == self.checkpoints[coming]
+        reached = t == entry(self.checkpoints, coming)
         asked = reached & (self.ends_at_checkpoint | (coming < len(self.checkpoints) - 1))
         tallies, values = now.tallies.after(self.measures, played, reached, asked)
         health = now.health.after(played, tallies.regret.total, (world, values))

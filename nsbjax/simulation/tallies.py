@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.numerics.compensated import Kahan
+from nsbjax.numerics.trees import with_entry
 from nsbjax.simulation.measures import Each, Measure
 from nsbjax.simulation.round import Round
 
@@ -36,12 +37,10 @@ class Curves(NamedTuple):
     filled: jax.Array  # How many have been reached.
 
     def after(self, regret: jax.Array, values: dict[Name, Any], reached: Any) -> "Curves":
-        def written(buffer: jax.Array, value: jax.Array) -> jax.Array:
-            # Overwriting the next checkpoint in every round keeps this one loop with no branch.
-            return jax.lax.dynamic_update_index_in_dim(buffer, value, self.filled, 0)
-
-        measures = jax.tree.map(written, self.measures, {k: values[k] for k in self.measures})
-        return Curves(written(self.regret, regret), measures, self.filled + reached)
+        # Overwriting the next checkpoint in every round keeps this one loop with no branch.
+        now = regret, {name: values[name] for name in self.measures}
+        kept = with_entry((self.regret, self.measures), self.filled, now)
+        return Curves(*kept, self.filled + reached)
 
 
 def blank(
