@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import platform
+import weakref
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -58,7 +59,9 @@ def host_function(text: str, name: str, *argument_types: Any) -> Any:
     engine.add_object_file(code)
     engine.finalize_object()
     function: Any = ctypes.CFUNCTYPE(None, *argument_types)(engine.get_function_address(name))
-    function.engine = engine  # It owns the code.
+    # The engine owns the code. Were it garbage along with `function`, the collector could free
+    # LLVM's context first, and the engine would then crash the process.
+    weakref.finalize(function, engine.close).atexit = False
     return function
 
 

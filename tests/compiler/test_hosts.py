@@ -1,5 +1,6 @@
 """On a host where a kernel would abort Python, XLA does the work."""
 
+import os
 import platform
 import subprocess
 import sys
@@ -29,6 +30,23 @@ for _ in range(50):
     agent.tell(agent.ask() @ [0.1, 0.9, 0.3])
 assert agent.ask().tolist() == [0, 1, 0]
 """
+
+DISCARDED = """
+import gc
+from nsbjax.compiler.loader import host_function
+
+for _ in range(20):
+    cycle = [host_function("define void @f() { ret void }", "f")]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+"""
+
+
+def test_the_garbage_collector_frees_a_kernel_safely():
+    scribbling = os.environ | {"MALLOC_PERTURB_": "165"}  # glibc then spoils what is freed.
+    done = subprocess.run([sys.executable, "-c", DISCARDED], env=scribbling, capture_output=True)
+    assert done.returncode == 0, done.stderr
 
 
 @on_x86

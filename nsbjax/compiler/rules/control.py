@@ -30,11 +30,9 @@ def _loop(
     planner, positions = context.planner, range(len(initial))
     housed = [i for i in positions if needs_home(body_jaxpr, i)]
     values = [value for i in positions if i not in housed for value in planner.elements(initial[i])]
-    # Copies come first, since they may read what a claim is about to overwrite.
-    homes = {
-        i: home_for(planner, initial[i])
-        for i in sorted(housed, key=lambda i: planner.owns(initial[i]))
-    }
+    # Those that read more buffers come first, since the others may be about to overwrite them.
+    housed.sort(key=lambda i: (planner.owns(initial[i]), -len(initial[i].sources)))
+    homes = {i: home_for(planner, initial[i]) for i in housed}
     crossing = Crossing(planner, [opened(body_jaxpr).outvars[i].aval for i in positions], homes)
 
     def following(carried: list[Value]) -> list[Value]:
