@@ -49,7 +49,7 @@ def clocked(
     return waits
 
 
-def copy_of(old: Value, block: Block, made: dict[Value, Value]) -> Value:
+def copy_of(old: Value, block: Block, made: dict[Any, Value]) -> Value:
     """On the copies that are `made` of its arguments. The builder could round it in another way."""
     args = tuple(made.get(arg, arg) for arg in old.args)
     return Value(old.builder, block, old.op, args, old.dtype, old.data)

@@ -27,6 +27,7 @@ SHORT_AXIS = 4
 _MAX_WRITTEN_OUT = 8
 _BODY_COST = 100  # A cheaper body takes several elements, whose instructions can overlap.
 _CHAIN_COST = 480  # A costly one is mostly a long chain, such as a hash, which gains even more.
+_ROW_COST = 60  # A team writes out a matrix's row of so many instructions.
 _RUN = 4  # Within a run every product fuses into the sum; between runs the chain stays short.
 _FEWEST_REDUCED = 10  # By a team, whose exchanges take longer than a few comparisons.
 _STRANDS = 8
@@ -91,7 +92,8 @@ def for_each(
             return
         length, innermost = shape[len(outer)], len(outer) + 1 == len(shape)
         if shared[-1:] == [len(outer)]:
-            share_out(builder, length, lambda i: nest((*outer, i)))
+            is_short_row = bool(outer) and innermost and cost * length <= _ROW_COST * builder.team
+            share_out(builder, length, lambda i: nest((*outer, i)), written_out=is_short_row)
             return
         stride = together if innermost else 1
 

@@ -24,14 +24,20 @@ def can_share(builder: Builder, length: int) -> bool:
     return builder.team > 1 and length >= _FEWEST and not builder.block.spread
 
 
-def share_out(builder: Builder, length: int, visit: Callable[[Value], None]) -> None:
-    """Visit each index once."""
+def share_out(
+    builder: Builder, length: int, visit: Callable[[Value], None], *, written_out: bool = False
+) -> None:
+    """Visit each index once. What is `written_out` has no loop, and can share loads with others."""
 
     def step(i: Value, nothing: Partial) -> Partial:
         visit(i)
         return nothing
 
-    _sweep(builder, 0, length, step, [])
+    start = length - length % builder.team if written_out else 0
+    with builder.spreading():
+        for first in range(0, start, builder.team):
+            visit(builder.lane + first)
+    _sweep(builder, start, length, step, [])
 
 
 def _sweep(

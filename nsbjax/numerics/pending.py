@@ -62,6 +62,11 @@ def standardised(ridge: Ridge, features: jax.Array) -> jax.Array:
     return ridge.whiten(features) * jax.lax.rsqrt(ridge.pivots)[:, None]
 
 
+def coefficients_of(ridge: Ridge) -> jax.Array:
+    """Rθ̂, so that xᵀθ̂ is its inner product with w."""
+    return jnp.sqrt(ridge.pivots) * ridge.rows[:, -1]
+
+
 class Amended(NamedTuple):
     """The estimator that a factor and its pending observations make together."""
 
@@ -70,8 +75,7 @@ class Amended(NamedTuple):
 
     @property
     def coefficients(self) -> jax.Array:
-        """Rθ̂, so that xᵀθ̂ is its inner product with w."""
-        return jnp.sqrt(self.ridge.pivots) * self.ridge.rows[:, -1] + self.pending.shift
+        return coefficients_of(self.ridge) + self.pending.shift
 
     def estimate(self) -> jax.Array:
         shift = self.pending.shift * jax.lax.rsqrt(self.ridge.pivots)

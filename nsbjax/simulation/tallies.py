@@ -39,8 +39,8 @@ class Curves(NamedTuple):
     def after(self, regret: jax.Array, values: dict[Name, Any], reached: Any) -> "Curves":
         # Overwriting the next checkpoint in every round keeps this one loop with no branch.
         now = regret, {name: values[name] for name in self.measures}
-        kept = with_entry((self.regret, self.measures), self.filled, now)
-        return Curves(*kept, self.filled + reached)
+        regrets, measures = with_entry((self.regret, self.measures), self.filled, now)
+        return Curves(regrets, measures, self.filled + reached)
 
 
 def blank(

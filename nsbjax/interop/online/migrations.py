@@ -8,6 +8,10 @@ import numpy as np
 
 from nsbjax.core.settings import modules_in
 from nsbjax.learners import CExO
+from nsbjax.learners.linear.few_arms import RECENT
+from nsbjax.numerics.compensated import Kahan
+from nsbjax.numerics.pending import Pending
+from nsbjax.numerics.ridge import RecursiveRidge
 
 
 def as_it_was_made(learner: Any, saved: Any) -> Any:
@@ -51,7 +55,31 @@ def upgraded(
     for name in set(needed) - arrays.keys() if header["version"] <= 4 else ():
         if name.endswith(".pending.explained"):
             _leave_nothing_pending(arrays, name.removesuffix(".pending.explained"))
+    for name in set(needed) - arrays.keys() if header["version"] <= 5 else ():
+        if name.endswith(".surpluses"):
+            _keep_by_arm(arrays, name.removesuffix(".surpluses"), actions.features)
     return header, arrays
+
+
+def _keep_by_arm(arrays: dict[str, Any], part: str, features: Any) -> None:
+    """Few fixed arms used to have the fit of many. The next observation refreshes the tables."""
+    means, period = arrays[f"{part}.means"], arrays[f"{part}.period"]
+    if arrays.pop(f"{part}.columns", None) is not None:
+        names = [f"{part}.factor.{a}.{b}" for a in RecursiveRidge._fields for b in Kahan._fields]
+        sums = [arrays[name] for name in names]
+        pending = Pending(*(arrays.pop(f"{part}.pending.{name}") for name in Pending._fields))
+        merge: Any = Pending.merged_into
+        for _ in period.shape:  # `Master` stacks copies of a state.
+            merge = jax.vmap(merge)
+        with jax.enable_x64(means.dtype == np.float64):
+            merged = jax.jit(merge)(pending, RecursiveRidge(Kahan(*sums[:2]), Kahan(*sums[2:])))
+        arrays |= zip(names, map(np.asarray, jax.tree.leaves(merged)), strict=True)
+    rows, count = np.asarray(features, means.dtype), len(features)
+    zeros = {"surpluses": (count,), "covariances": (count, count), "recent": (RECENT, count)}
+    tables = {name: np.zeros(shape, means.dtype) for name, shape in zeros.items()}
+    tables |= {"features": rows, "gram": rows @ rows.T, "plays": np.zeros(count, np.int32)}
+    for name, table in (tables | {"period": np.ones((), period.dtype)}).items():
+        arrays[f"{part}.{name}"] = np.broadcast_to(table, period.shape + table.shape)
 
 
 def _leave_nothing_pending(arrays: dict[str, np.ndarray], part: str) -> None:

@@ -54,9 +54,9 @@ class Tabulated(NamedTuple):
     means: jax.Array
     widths: jax.Array
 
-    def describes(self, arms: Arms) -> bool:
+    def describes(self, arms: Any) -> bool:
         """Whether its table is of these arms. A state may be put before any others."""
-        if not arms.fixed or arms.count != len(self.means):
+        if not isinstance(arms, Arms) or not arms.fixed or arms.count != len(self.means):
             return False
         if isinstance(arms, BlockArms):
             return arms.context is None and isinstance(self.estimator, Blocks)

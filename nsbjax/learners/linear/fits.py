@@ -5,6 +5,7 @@
 | One-hot | `OneHotFit` | O(K) |
 | Blocks that share a context | `BlockFit` | O(K·c²) |
 | Fixed arms | `FixedArmFit` | O(K·d + d²) |
+| Fixed arms that are few for their dimension | `FewArmFit` | O(K²) |
 | Any others | `DenseFit` | O(K·d²) |
 """
 
@@ -17,6 +18,7 @@ from nsbjax.core.actions import ActionSet, Arms
 from nsbjax.core.block_arms import BlockArms, as_blocks
 from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Blocks, Tabulated
+from nsbjax.learners.linear.few_arms import FewArmFit
 from nsbjax.learners.linear.fixed_arms import FixedArmFit
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.ridge import RecursiveRidge
@@ -105,7 +107,7 @@ def as_one_system(blocks: jax.Array) -> jax.Array:
     return jnp.column_stack([matrix.reshape(count * size, -1), blocks[..., -1].ravel()])
 
 
-Fit = DenseFit | FixedArmFit | OneHotFit | BlockFit
+Fit = DenseFit | FewArmFit | FixedArmFit | OneHotFit | BlockFit
 
 
 def first_fit(actions: ActionSet, reg: jax.Array) -> Fit:
@@ -115,5 +117,6 @@ def first_fit(actions: ActionSet, reg: jax.Array) -> Fit:
             return OneHotFit.prior(actions.count, reg)
         return BlockFit.prior(actions.count, len(actions.context), reg)
     if isinstance(actions, Arms) and actions.fixed and actions.dim >= _LEAST_TABULATED_DIM:
-        return FixedArmFit.prior(actions, reg)
+        are_few = actions.count <= 2.5 * (actions.dim - 12)  # Where the two were timed as equal.
+        return (FewArmFit if are_few else FixedArmFit).prior(actions, reg)
     return DenseFit(*RecursiveRidge.prior(actions.dim, reg))

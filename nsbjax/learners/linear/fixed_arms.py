@@ -9,7 +9,7 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.vectors import dot, squared_norm
 from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Tabulated
-from nsbjax.numerics.pending import Amended, Pending, standardised
+from nsbjax.numerics.pending import Amended, Pending, coefficients_of, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
 from nsbjax.numerics.trees import entry, rarely
 
@@ -37,28 +37,26 @@ class FixedArmFit(NamedTuple):
         squares = squared_norm(features) / reg
         tables = features.T * jax.lax.rsqrt(jnp.asarray(reg, float)), jnp.zeros(arms.count), squares
         factor = RecursiveRidge.prior(dim, reg)
-        return cls(factor, Pending.none(dim), *tables, jnp.int32(0), _period(squares, dim))
+        return cls(factor, Pending.none(dim), *tables, jnp.int32(0), refresh_period(squares, dim))
 
     @property
     def estimator(self) -> Tabulated:
-        amended = Amended(self.factor.ridge, self.pending)
-        return Tabulated(amended, self.means, jnp.sqrt(abs(self.squared_widths)))
+        return Tabulated(self._amended, self.means, jnp.sqrt(abs(self.squared_widths)))
 
     def observe(self, arms: Any, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
-        if not self._is_for(arms):
+        if not self.estimator.describes(arms):
             return self._untabulated(self.dense().add(x, reward).fit)
         count, dim = self.observations + 1, arms.dim
         due = count & (self.period - 1) == 0
         if arms.has_chosen(x):
             own = entry((self.columns, self.means, self.squared_widths), arms.row_of(x), axis=-1)
             w, mean, square = jax.lax.optimization_barrier(own)  # Or each use would gather it.
-            gain = jax.lax.optimization_barrier(self.pending.gain(w))
         else:
-            amended = Amended(self.factor.ridge, self.pending)
-            w = standardised(amended.ridge, jnp.asarray(x, float)[None])[:, 0]
-            gain = jax.lax.optimization_barrier(self.pending.gain(w))
-            mean, square = dot(w, amended.coefficients), dot(w, gain)
+            w = standardised(self.factor.ridge, jnp.asarray(x, float)[None])[:, 0]
             due |= squared_norm(w) * self.period > 2 * _shrinkage(dim)  # Longer than any arm.
+        gain = jax.lax.optimization_barrier(self.pending.gain(w))
+        if not arms.has_chosen(x):
+            mean, square = dot(w, self._amended.coefficients), dot(w, gain)
 
         # The observation of a round that is due goes straight into the factor.
         weight = jnp.where(due, 0, 1 / (1 + square))
@@ -75,26 +73,24 @@ class FixedArmFit(NamedTuple):
         )
 
     def cleared(self, arms: Any, reg: jax.Array) -> "FixedArmFit":
-        if self._is_for(arms):
+        if self.estimator.describes(arms):
             return self.prior(arms, reg)
         return self._untabulated(RecursiveRidge.prior(arms.dim, reg))
 
     def dense(self) -> DenseFit:
         return DenseFit(*self.pending.merged_into(self.factor))
 
+    @property
+    def _amended(self) -> Amended:
+        return Amended(self.factor.ridge, self.pending)
+
     def _refreshed(self, features: jax.Array, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
         factor, dim = self.dense().add(x, reward, rare=True).fit, len(x)
-        amended = Amended(factor.ridge, Pending.none(dim))
         columns = standardised(factor.ridge, features)
-        means = jnp.matmul(amended.coefficients, columns, precision="highest")
+        means = jnp.matmul(coefficients_of(factor.ridge), columns, precision="highest")
         squares = (columns**2).sum(axis=0)
-        tables = columns, means, squares
-        return FixedArmFit(
-            factor, amended.pending, *tables, self.observations, _period(squares, dim)
-        )
-
-    def _is_for(self, actions: Any) -> bool:
-        return isinstance(actions, Arms) and self.estimator.describes(actions)
+        tables = Pending.none(dim), columns, means, squares
+        return FixedArmFit(factor, *tables, self.observations, refresh_period(squares, dim))
 
     def _untabulated(self, factor: RecursiveRidge) -> "FixedArmFit":
         """Before other arms, only the factor can be kept up."""
@@ -108,7 +104,7 @@ def _shrinkage(dim: int) -> int:
     return max(_LEAST_SHRINKAGE, 1 << (8 * dim - 1).bit_length())
 
 
-def _period(squared_widths: jax.Array, dim: int) -> jax.Array:
+def refresh_period(squared_widths: jax.Array, dim: int) -> jax.Array:
     """Over n plays of the arms, no squared width shrinks by more than 1 + n times the largest."""
     rounds = jnp.maximum(_shrinkage(dim) / jnp.maximum(0.99 * squared_widths.max(), 1), 1)
     return jnp.int32(1) << (31 - jax.lax.clz(jnp.maximum(rounds.astype(jnp.int32), 1)))

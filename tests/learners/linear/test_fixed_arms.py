@@ -1,4 +1,4 @@
-"""The fit on fixed arms against the normal equations in float64, between its refreshes."""
+"""The fits on fixed arms against the normal equations in float64, between their refreshes."""
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +7,7 @@ import pytest
 
 from nsbjax.core import chosen_rows
 from nsbjax.core.actions import Arms
+from nsbjax.learners.linear.few_arms import FewArmFit
 from nsbjax.learners.linear.fixed_arms import FixedArmFit
 from tests.compiler.harness import fused
 
@@ -14,7 +15,10 @@ RNG = np.random.default_rng(0)
 UNIT = (lambda rows: rows / np.linalg.norm(rows, axis=1, keepdims=True))(RNG.normal(size=(9, 5)))
 
 
-def fitted(features, plays, rewards, reg, stretch=None):
+KINDS = pytest.mark.parametrize("kind", [FixedArmFit, FewArmFit])
+
+
+def fitted(kind, features, plays, rewards, reg, stretch=None):
     """With a `stretch`, each action is so many times an arm, and is not known to be one."""
     arms = Arms(features, fixed=True)
 
@@ -24,7 +28,7 @@ def fitted(features, plays, rewards, reg, stretch=None):
             x = arms.argmax(jax.random.key(0), 1.0 * (jnp.arange(arms.count) == arm))
             return fit.observe(arms, x if stretch is None else stretch * x, reward), None
 
-    return jax.lax.scan(step, FixedArmFit.prior(arms, reg), (plays, rewards))[0]
+    return jax.lax.scan(step, kind.prior(arms, reg), (plays, rewards))[0]
 
 
 def history(features, rounds):
@@ -49,14 +53,18 @@ def exact(features, plays, rewards, reg, stretch=None):
         pytest.param(UNIT * [1e3, 1, 0.01, 30, 1], 5000, 1.0, None, marks=pytest.mark.slow),
         pytest.param(UNIT[:, :3] @ UNIT[:3], 3_000_100, 1.0, None, marks=pytest.mark.slow),
         pytest.param(RNG.normal(size=(30, 27)) / 5, 1000, 1.0, None, marks=pytest.mark.slow),
+        pytest.param(RNG.normal(size=(30, 60)) / 8, 100_500, 1.0, None, marks=pytest.mark.slow),
     ],
 )
-def test_all_that_it_reports_includes_what_is_pending(features, rounds, reg, stretch):
+@KINDS
+def test_all_that_it_reports_includes_what_is_pending(kind, features, rounds, reg, stretch):
     def reported(features, *rest):
-        fit = fitted(features, *rest, reg, stretch)
+        fit = fitted(kind, features, *rest, reg, stretch)
         own = fit.estimator
         thetas = own.estimate(), fit.dense().ridge.estimate()
-        return thetas, (own.means, own.widths**2), own.predict(features), own.width_matrix()
+        mirrored, squares = own.predict(-features)  # These are no arms.
+        forecasts = (own.means, own.widths**2), own.predict(features), (-mirrored, squares)
+        return thetas, *forecasts, own.width_matrix()
 
     given = history(features, rounds)
     results = fused(reported, *(each[None] for each in given))
@@ -72,9 +80,10 @@ def test_all_that_it_reports_includes_what_is_pending(features, rounds, reg, str
 
 @pytest.mark.slow
 @pytest.mark.parametrize("derivative", [jax.jacfwd, jax.jacrev])
-def test_the_estimate_has_its_derivative_across_a_refresh(derivative):
+@KINDS
+def test_the_estimate_has_its_derivative_across_a_refresh(kind, derivative):
     given, regs = history(UNIT, 300), np.float32([0.5, 2.0])
-    slopes = jax.vmap(derivative(lambda reg: fitted(*given, reg).estimator.estimate()))(regs)
+    slopes = jax.vmap(derivative(lambda reg: fitted(kind, *given, reg).estimator.estimate()))(regs)
     for slope, reg in zip(slopes, regs, strict=True):
         theta, inverse = exact(*given, reg)
         np.testing.assert_allclose(slope, -inverse @ theta, atol=1e-5)
