@@ -120,6 +120,38 @@ def _restarted_inverse(seeds, count, redraw, thetas, radii):
 
 
 @by_seed
+def _restarted_covariances(seeds, count, moves, thetas, radii):
+    (horizon, dim), regrets = thetas.shape, np.zeros(seeds)
+    for seed in numba.prange(seeds):
+        arms, gram = np.empty((dim, count), f4), np.empty((count, count), f4)
+        covariances, gain = np.empty((count, count), f4), np.empty(count, f4)
+        means, squares = np.empty(count, f4), np.empty(count, f4)
+        payoffs, scratch, top = np.empty(count, f4), np.empty(count, f4), f4(0)
+        _fill_with_directions(arms)
+        for k in range(count):
+            _combine_rows(gram[k], arms[:, k], arms)
+        for t in range(horizon):
+            age = t % len(radii)
+            if not age:
+                covariances[:], means[:], squares[:] = gram, 0, 1
+            if moves[t]:
+                _combine_rows(payoffs, thetas[t], arms)
+                top = payoffs.max()
+            arm = _most_optimistic(scratch, means, squares, radii[age])
+            regrets[seed] += top - payoffs[arm]
+            weight = f4(1) / (f4(1) + squares[arm])
+            step = weight * f4(payoffs[arm] + NOISE_STD * _normal() - means[arm])
+            for k in range(count):
+                gain[k] = covariances[arm, k]
+                means[k] += step * gain[k]
+                squares[k] -= weight * gain[k] ** 2
+            for i in range(count):
+                for j in range(count):
+                    covariances[i, j] -= weight * gain[i] * gain[j]
+    return regrets
+
+
+@by_seed
 def _discounted_cholesky(seeds, count, discount, thetas, radii):
     (horizon, dim), regrets = thetas.shape, np.zeros(seeds)
     for seed in numba.prange(seeds):
@@ -221,9 +253,12 @@ def one_hot(arms, horizon, epoch=1000):
 
 
 def linear(dim, arms, horizon, epoch=500, redraw=False):
-    """RestartUCB by Sherman–Morrison, in O(Kd + d²) a round, or O(Kd²) if the arms are redrawn."""
+    """RestartUCB by Sherman–Morrison, in O(Kd + d²) or O(K²) a round, or O(Kd²) on redrawn arms."""
     env, thetas = _switching(horizon, dim, arms=arms, redraw=redraw)
     learner, radii = nsb.RestartUCB.tuned(env, epoch=epoch), _radii(np.arange(epoch), dim)
+    if not redraw and arms**2 < 2 * dim * (arms + dim):
+        moves = np.r_[True, np.diff(thetas, axis=0).any(axis=1)]
+        return Work(learner, env, lambda n: _restarted_covariances(n, arms, moves, thetas, radii))
     return Work(learner, env, lambda n: _restarted_inverse(n, arms, redraw, thetas, radii))
 
 

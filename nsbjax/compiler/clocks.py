@@ -5,6 +5,7 @@ A clock is an integer that the loop carries, and that depends only on clocks.
 
 import graphlib
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from nsbjax.compiler import analysis
 from nsbjax.compiler.ir import Block, Branch, Loop, Program, Value
@@ -37,7 +38,7 @@ def clocked(
         if value.dtype.kind in "iu" and value.dtype.itemsize < 8
     }
     chosen = {r: tuple(needed[r]) for branch in branches for r in branch.results if r in needed}
-    inputs = {value: chosen.get(value, value.args) for value in own}
+    inputs: dict[Value, tuple[Any, ...]] = {value: chosen.get(value, value.args) for value in own}
     known = clocks.keys() | chosen.keys()
     others = [v for v in own if v.in_lane or (v.op in _IMPURE and v not in known)]
     unclocked = analysis.dependants({v: clocks.get(v, inputs[v]) for v in own}, others)
@@ -49,7 +50,7 @@ def clocked(
     return waits
 
 
-def copy_of(old: Value, block: Block, made: dict[Any, Value]) -> Value:
+def copy_of(old: Value, block: Block, made: dict[Value, Value]) -> Value:
     """On the copies that are `made` of its arguments. The builder could round it in another way."""
     args = tuple(made.get(arg, arg) for arg in old.args)
     return Value(old.builder, block, old.op, args, old.dtype, old.data)
