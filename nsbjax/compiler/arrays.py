@@ -19,7 +19,7 @@ from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import U64, Block, Buffer, Table, Value
 from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.strips import has_strips, store_all
-from nsbjax.compiler.teams import turned_copy
+from nsbjax.compiler.teams import in_columns, turned_copy
 
 Shape = tuple[int, ...]
 Index = tuple[Value, ...]
@@ -133,13 +133,22 @@ class Stored(Array):
     builder: Builder
     memory: Table | Buffer
     version: int = 0
+    by_columns: bool = False
+
+    def position(self, index: Index) -> Value:
+        return flat_index(self.builder, *self._as_laid_out(index))
+
+    def _as_laid_out(self, index: Index) -> tuple[Shape, Index]:
+        if self.by_columns:
+            return in_columns(self.builder, self.shape), index[::-1]
+        return self.shape, index
 
     def at(self, index: Index) -> Value:
-        builder, memory, shape = self.builder, self.memory, self.shape
+        builder, memory, (shape, index) = self.builder, self.memory, self._as_laid_out(index)
         if isinstance(memory, Buffer):
             self.require_current()
             memory.readers.add(builder.sweep)
-        if (axis := self._axis_to_turn(index)) is not None:
+        if (axis := self._axis_to_turn(shape, index)) is not None:
             memory = turned_copy(builder, memory, shape, axis)
             shape, index = (
                 (*shape[:axis], *shape[axis + 1 :], shape[axis]),
@@ -150,12 +159,12 @@ class Stored(Array):
             return builder.lookup(memory, position)
         return builder.load(memory, position, unchanged_since=self.block)
 
-    def _axis_to_turn(self, index: Index) -> int | None:
+    def _axis_to_turn(self, shape: Shape, index: Index) -> int | None:
         """The one along which a team reads, if those elements lie apart and never change."""
         axes = [axis for axis, i in enumerate(index) if i.in_lane]
         if len(axes) != 1 or self.block is not self.builder.root or self.size > _MAX_TURNED:
             return None
-        return axes[0] if math.prod(self.shape[axes[0] + 1 :]) > 1 else None
+        return axes[0] if math.prod(shape[axes[0] + 1 :]) > 1 else None
 
     def require_current(self) -> None:
         if isinstance(self.memory, Buffer) and len(self.memory.writers) > self.version:

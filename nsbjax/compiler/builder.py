@@ -55,7 +55,7 @@ def _is_truth(value: Value) -> bool:
 class Builder:
     """Makes values and statements in the current block."""
 
-    def __init__(self, team: int = 0) -> None:
+    def __init__(self, team: int = 0, by_columns: bool = False) -> None:
         self.root = Block(depth=0, floor=None)
         self._path = [self.root]  # The current block, after those that enclose it.
         self._known: dict[tuple, Value] = {}
@@ -65,6 +65,7 @@ class Builder:
         self._sweeps = itertools.count(1)
         self.team, self.lane = team, self.parameter(I64)
         self.lane.in_lane = True
+        self.by_columns = by_columns  # Whether the team keeps tall matrices that way.
         self.turned: dict[tuple, Buffer] = {}
         self.carried_strips: list[Sequence[Value]] = []
         self._tables: dict[tuple, Table] = {}

@@ -12,6 +12,7 @@ _BRIEF = 2e8  # Operations that take less time than a second lowering does.
 _UNIFORM = 0.6  # Of a vector operation's time: scalars have pipes of their own.
 _SLOW = {"div": 7, "sqrt": 10}
 _SLOWEST_MEMORY = 6
+_MUCH_GATHERING = 9  # It then takes a quarter of a team's time, which is worth another lowering.
 _INNER_CACHE, _PAST_INNER_CACHE = 0.2, 1.3  # Its share of the cache, and the cost of leaving it.
 
 
@@ -25,6 +26,7 @@ class Hardware(NamedTuple):
 class Choice(NamedTuple):
     mapping: Mapping
     lanes: int
+    by_columns: bool = False  # A team then keeps tall matrices a column at a time.
 
 
 Survey = Callable[[Choice], tuple[Plan, collections.Counter[str]]]
@@ -79,5 +81,8 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
         choices.append(Choice(Mapping.ROWS, 4 * widest))
     has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
     if is_cramped or (is_long and (has_idle_lanes or spill > _INNER_CACHE)):
-        choices.append(Choice(Mapping.TEAM, widest))
+        choices.append(team := Choice(Mapping.TEAM, widest))
+        counts = survey(team)[1]
+        if _MUCH_GATHERING * widest * (counts["gather"] + counts["scatter"]) > counts.total():
+            choices.append(team._replace(by_columns=True))
     return min(choices, key=time) if len(choices) > 1 else usual

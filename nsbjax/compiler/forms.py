@@ -29,6 +29,7 @@ from nsbjax.compiler.ir import BOOL, U64, Buffer, Table, Value
 from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
 from nsbjax.compiler.partial_arrays import Draft, StoredDraft, UnrolledDraft
+from nsbjax.compiler.teams import goes_by_columns, in_columns
 
 VIEW = 0.125
 """The cost of only rearranging elements. It is above 0 so that a chain of views has an end."""
@@ -104,11 +105,13 @@ class Planner:
         reads: int = 1,
         copies: int = 1,
         product: bool = False,
+        in_turn: bool = False,
     ) -> Array:
         """The array of `element(index, *operands)`, made outside every loop that allows it.
 
         An element costs `cost`, and takes `reads` elements of each operand, whose code it writes
-        out `copies` times. It must use no value but the operands'.
+        out `copies` times. It must use no value but the operands'. A team takes elements
+        `in_turn` if it had better share the reads of each, which would otherwise be gathers.
         """
         builder, size = self.builder, math.prod(shape)
         with builder.within(builder.outermost(operand.block for operand in operands)):
@@ -131,6 +134,10 @@ class Planner:
             formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
             )
+            if in_turn and builder.team:
+                draft = self.allocate(dtype, shape)
+                draft.along(formula, lambda index: draft.put(index, formula.at(index)))
+                return draft.finished()
             return self.stored(formula) if is_small(shape) and not in_place else formula
 
     def _prepared(self, operand: Array, size: int, reads: int) -> Array:
@@ -227,15 +234,22 @@ class Planner:
                 copy = self._copies[array] = self.copy(array)
         return copy
 
-    def copy(self, array: Array) -> Stored:
-        draft = self.allocate(array.dtype, array.shape)
+    def stored_by_rows(self, array: Array) -> Stored:
+        """As JAX lays it out."""
+        stored = self.stored(array)
+        return self.copy(stored, by_rows=True) if stored.by_columns else stored
+
+    def copy(self, array: Array, by_rows: bool = False) -> Stored:
+        draft = self.allocate(array.dtype, array.shape, by_rows)
         draft.paste(array)
         return draft.finished()
 
-    def allocate(self, dtype: np.dtype, shape: Shape) -> StoredDraft:
-        block = self.builder.block
-        buffer = Buffer(dtype, math.prod(shape), scope=block, owner=block)
-        return StoredDraft(Stored(dtype, shape, block, self.builder, buffer), self.equation)
+    def allocate(self, dtype: np.dtype, shape: Shape, by_rows: bool = False) -> StoredDraft:
+        block, by_columns = self.builder.block, goes_by_columns(self.builder, shape) and not by_rows
+        size = math.prod(in_columns(self.builder, shape) if by_columns else shape)
+        buffer = Buffer(dtype, size, scope=block, owner=block)
+        target = Stored(dtype, shape, block, self.builder, buffer, by_columns=by_columns)
+        return StoredDraft(target, self.equation)
 
     def blank(self, dtype: np.dtype, shape: Shape) -> Draft:
         """To be filled at constant corners."""

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from nsbjax.compiler.arrays import Array, StaleReadError, Stored, element_type
+from nsbjax.compiler.arrays import Array, StaleReadError, element_type
 from nsbjax.compiler.blame import equations, refusal
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import CannotFuseError, UnsupportedError
@@ -26,7 +26,7 @@ _IGNORED = {"sharding", "out_sharding"}
 _IGNORED_IF_NONE = {"accuracy", "out_dtype"}
 
 
-def lower(jaxpr: Any, roles: Sequence[Role], team: int) -> Program:
+def lower(jaxpr: Any, roles: Sequence[Role], team: int, by_columns: bool) -> Program:
     """The program that evaluates the closed `jaxpr`. Raises `CannotFuseError`."""
     for equation, sites in equations(jaxpr):
         if equation.primitive.name not in RULES:
@@ -34,7 +34,7 @@ def lower(jaxpr: Any, roles: Sequence[Role], team: int) -> Program:
     lessons = Lessons()
     while True:
         try:
-            planner = Planner(Builder(team), lessons)
+            planner = Planner(Builder(team, by_columns), lessons)
             program = _Lowering(jaxpr, planner, lessons.expansions).program(roles)
             if not planner.learn_what_to_store():
                 return program
@@ -66,8 +66,8 @@ class _Lowering:
         for result in self._call(self._jaxpr, arguments):
             # A result that is already in a buffer of its own is computed straight into the output.
             if not planner.owns(result) or result.sources.intersection(outputs):
-                result = planner.copy(result)
-            assert isinstance(result, Stored)
+                result = planner.copy(result, by_rows=True)
+            result = planner.stored_by_rows(result)
             result.require_current()
             outputs += result.sources
         return Program(builder.root, row, column, builder.lane, builder.team, tables, outputs)

@@ -3,7 +3,7 @@
 import math
 
 from nsbjax.compiler.analysis import statements
-from nsbjax.compiler.arrays import Array, Index, Stored, Unrolled, cost_of, flat_index
+from nsbjax.compiler.arrays import Array, Index, Stored, Unrolled, cost_of
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.forms import Planner
 from nsbjax.compiler.ir import I64, Load
@@ -53,17 +53,17 @@ def _write_together(builder: Builder, group: Writes) -> None:
 
 def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:
     """Rehearse a step of the group's loop: does `array` read what another step overwrites?"""
-    homes = {home.buffer: new.shape for home, new in group.items()}
-    if not array.sources & homes.keys():
+    homes = {home.buffer for home in group}
+    if not array.sources & homes:
         return False
     with builder.nested(hoist=False) as rehearsal, builder.glancing(at_few=True):
         position = tuple(builder.parameter(I64) for _ in long_shape(array.shape))
         for index in indices_within(builder, array.shape, position):
             array.at(index)
         own = {
-            (buffer, flat_index(builder, shape, index))
-            for buffer, shape in homes.items()
-            for index in indices_within(builder, shape, position)
+            (home.buffer, home.position(index))
+            for home, new in group.items()
+            for index in indices_within(builder, new.shape, position)
         }
     loads = [s for s, _ in statements(rehearsal) if isinstance(s, Load) and s.buffer in homes]
     return any((load.buffer, *load.result.args) not in own for load in loads)

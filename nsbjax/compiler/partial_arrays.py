@@ -17,7 +17,6 @@ from nsbjax.compiler.arrays import (
     Stored,
     Unrolled,
     choose,
-    flat_index,
     narrowest,
 )
 from nsbjax.compiler.builder import Builder
@@ -94,19 +93,19 @@ class StoredDraft(Draft):
     def __init__(self, target: Stored, writer: object) -> None:
         assert isinstance(target.memory, Buffer)
         self.builder, self.buffer = target.builder, target.memory
-        self._target, self._writer = target, writer
+        self._target, self._writer, self.position = target, writer, target.position
 
     def at(self, index: Index) -> Value:
-        return self.builder.load(self.buffer, flat_index(self.builder, self._target.shape, index))
+        return self.builder.load(self.buffer, self.position(index))
 
     def put(self, index: Index, value: Value) -> None:
-        self.builder.store(self.buffer, flat_index(self.builder, self._target.shape, index), value)
+        self.builder.store(self.buffer, self.position(index), value)
 
     def paste(self, source: Array, place: Callable[[Index], Index] = lambda index: index) -> None:
         if not isinstance(source, Unrolled):
             return super().paste(source, place)
         indices = map(place, all_indices(self.builder, source.shape))
-        positions = [flat_index(self.builder, self._target.shape, index) for index in indices]
+        positions = list(map(self.position, indices))
         return store_all(self.builder, self.buffer, positions, source.values)
 
     def finished(self) -> Stored:

@@ -43,9 +43,9 @@ class Plan(NamedTuple):
         return self._replace(program=program, mapping=mapping, varying=varying)
 
 
-def planned(jaxpr: Any, roles: Sequence[Role], team: int = 0) -> Plan:
+def planned(jaxpr: Any, roles: Sequence[Role], team: int = 0, by_columns: bool = False) -> Plan:
     """With a `team` of so many lanes for each call, or else with a lane for each column."""
-    program = lower(jaxpr, roles, team)
+    program = lower(jaxpr, roles, team, by_columns)
     pack_strips(program)
     work_in_bulk(program)
     work_ahead(program)

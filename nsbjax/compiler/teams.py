@@ -24,6 +24,17 @@ def can_share(builder: Builder, length: int) -> bool:
     return builder.team > 1 and length >= _FEWEST and not builder.block.spread
 
 
+def goes_by_columns(builder: Builder, shape: Sequence[int]) -> bool:
+    """Whether this is a tall matrix, which the team stores and visits down its columns."""
+    is_tall = len(shape) == 2 and shape[0] > shape[1] > 1
+    return builder.by_columns and is_tall and shape[0] >= builder.team
+
+
+def in_columns(builder: Builder, shape: Sequence[int]) -> tuple[int, int]:
+    """Such a matrix's shape in memory. Each column is padded, so that its vectors are aligned."""
+    return shape[1], shape[0] + -shape[0] % builder.team
+
+
 def share_out(
     builder: Builder, length: int, visit: Callable[[Value], None], *, written_out: bool = False
 ) -> None:

@@ -22,10 +22,11 @@ def plan_of(function, *arguments):
     return planned(*trace(*_signature(function, arguments))[0])
 
 
-def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel):
+def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel, by_columns=False):
     """With so many lanes sharing each row."""
     source, results = trace(*_signature(function, arguments))
-    launch = functools.partial(run, compiled_by(planned(*source, lanes)), Mapping.TEAM, results)
+    compiled = compiled_by(planned(*source, lanes, by_columns))
+    launch = functools.partial(run, compiled, Mapping.TEAM, results)
     return jax.tree.map(lambda leaf: np.asarray(leaf)[0], jax.jit(launch)((), NO_ROWS, arguments))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import nsbjax as nsb
 from nsbjax.compiler import cpu, ptx
-from nsbjax.compiler.choice import Hardware, quickest
+from nsbjax.compiler.choice import Choice, Hardware, quickest
 from nsbjax.compiler.plan import Mapping
 from nsbjax.simulation import engines
 from tests.simulation.jobs import job_of
@@ -32,6 +32,12 @@ def test_the_choice(options, hardware, rows, columns, expected):
     job = job_of(nsb.grid(learner, radius_scale=[0.1, 1]) if rows > 1 else learner, env, 1)
     survey = engines.kernel_of(job, jax.devices()[0])._survey
     assert quickest(survey, hardware, rows, columns).mapping is expected
+
+
+def test_one_seed_of_tewa_keeps_its_experts_by_columns():
+    env = nsb.scenarios.switching_quadratic(10**6, dim=3)
+    survey = engines.kernel_of(job_of(nsb.TewaSE.tuned(env), env, 1), jax.devices()[0])._survey
+    assert quickest(survey, HOST, 1, 1) == Choice(Mapping.TEAM, 8, by_columns=True)
 
 
 def test_a_seeds_bits_do_not_depend_on_how_many_there_are(monkeypatch, capsys):

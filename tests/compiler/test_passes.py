@@ -1,5 +1,7 @@
 """The passes that rewrite a program, and the schedule, change no bit."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,6 +47,33 @@ def test_work_done_a_pass_ahead_changes_no_bit(monkeypatch):
     assert_same(ahead, fused(walk, *arguments), tolerance=0)
 
 
+def on_schedule(start, stop):
+    """All but `x` follows from the clocks, of which `age` is reset and `hops` is no counter."""
+
+    def step(now):
+        t, age, hops, x = now
+        age = lax.cond(age >= 4, lambda: 0, lambda: age)
+        level = lax.cond(t % 3 == 0, lambda: jnp.exp(jnp.log1p(1.0 * hops) / 7), lambda: 0.5)
+        x = x / 2 + level * jnp.sqrt(jnp.log1p(age / 3)) + jnp.cos(x)
+        return t + 1, age + 1, (5 * hops + 3) % 11, x
+
+    return lax.while_loop(lambda now: now[0] < stop, step, (0, 0, 1, start))
+
+
+def test_work_done_in_bulk_changes_no_bit(monkeypatch):
+    function, starts = functools.partial(on_schedule, stop=37), normals()
+    assert census(plan_of(function, starts))["uniform"] < 100
+    found = [
+        fused(function, starts),
+        in_team(function, starts, lanes=16),
+        in_team(function, starts, lanes=32, compiled_by=on_host_gpu),
+    ]
+    assert_same(found[0], reference(function, starts))
+    monkeypatch.setattr(plan, "work_in_bulk", lambda program: None)
+    assert census(plan_of(function, starts))["uniform"] > 100
+    assert_same(found, [fused(function, starts)] * 3, tolerance=0)
+
+
 def strips(width, shift):
     def rewritten(a, scale):
         def step(k, a):
@@ -87,6 +116,29 @@ def test_a_team_shares_small_arrays_that_a_loop_carries_reduces_and_indexes():
         return lax.fori_loop(0, 6, step, (scores, jnp.zeros(5)))
 
     assert_shared(played, (normals(13, 5), normals(13, seed=1)), "sqrt")
+
+
+@pytest.mark.parametrize("shape", [(37, 3), pytest.param((53, 19), marks=pytest.mark.slow)])
+def test_a_team_keeps_a_tall_matrix_by_columns(shape):
+    def pulled(points, weights):
+        def step(t, points):
+            offsets = points.at[t].set(points[t + 1] / 2) - weights @ points / 9
+            return offsets * lax.rsqrt(1 + (offsets**2).sum(1, keepdims=True))
+
+        points = lax.fori_loop(0, 4, step, points)
+        return points, points.ravel()[5:], points.sum(0)
+
+    def scattered(*how):
+        types = (), (), tuple(jax.ShapeDtypeStruct(a.shape[1:], a.dtype) for a in arguments)
+        counts = census(plan.planned(*trace(lambda _, __, column: pulled(*column), types)[0], *how))
+        return counts["gather"] + counts["scatter"]
+
+    arguments = normals(*shape, lanes=2), normals(shape[0], seed=1, lanes=2)
+    alone = fused(pulled, *arguments)
+    assert_same(alone, reference(pulled, *arguments))
+    for team in {"lanes": 8}, {"lanes": 32, "compiled_by": on_host_gpu}:
+        assert_same(in_team(pulled, *arguments, **team, by_columns=True), alone, tolerance=0)
+    assert scattered(8, True) < scattered(8, False)
 
 
 def test_a_team_finds_the_same_zero_as_a_lone_lane():

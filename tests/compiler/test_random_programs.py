@@ -52,6 +52,7 @@ OPERATIONS = {
     "matrix_vector": lambda a, b: bounded((a @ b[0])[:, None] + b[:, 0] @ a),
     "scatter": lambda a, b: bounded(a.at[b[:, 0].astype("i4"), 0].add(b[:, 1])),
     "integers": lambda a, b: bounded((a.astype("i4") // 2 ^ b.astype("i4") % 3).astype("f4")),
+    "column_sums": lambda a, b: bounded((a * b).sum(0) + b),
     "row_counts": lambda a, b: bounded((a > b).sum(1, keepdims=True) + b),
     "dot": lambda a, b: bounded(a[0] @ b[1] + (a[:, 0] * b[:, 1]).sum() + b),
     "triangle": lambda a, b: bounded(jnp.triu(a * b[0]) + b),
@@ -117,7 +118,10 @@ def check(program, shape, rounded=False):
 
     if rounded:
         arguments = [3 * normals(*shape, seed=seed) for seed in (0, 1)]
-        assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
+        alone = fused(function, *arguments)
+        assert_same(in_team(function, *arguments), alone, tolerance=0)
+        if shape[0] > shape[1]:
+            assert_same(in_team(function, *arguments, by_columns=True), alone, tolerance=0)
 
 
 @settings(seeded, max_examples=2)

@@ -11,14 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.compiler import tiles
-from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, ElementFormula, Index, Shape, is_small
+from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Index, Shape, is_small
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import BOOL, I32, Value
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.loops import SHORT_AXIS, copies_in_fold, fold, is_long_vector, stranded_sum
 from nsbjax.compiler.rules.context import Context, Rule, in_jax
 from nsbjax.compiler.rules.elementwise import add, convert, multiply
-from nsbjax.compiler.teams import Partial
+from nsbjax.compiler.rules.shapes import inserted
+from nsbjax.compiler.teams import Partial, goes_by_columns
 
 _FEW_TERMS, _MOST_TERMS = 256, 4096
 _LONG_ROW = 4  # In vectors.
@@ -52,24 +53,32 @@ def _reduce(
         return finish(fold(context.builder, shape, term, combine, merge))
 
     copies = copies_in_fold(shape)
-    result = context.derive(element, x, cost=copies, reads=math.prod(shape), copies=copies)
-    along_rows = axes == [len(x.shape) - 1] and x.shape[-1] >= _LONG_ROW * context.builder.team > 0
-    if not (merge and along_rows and isinstance(result, ElementFormula)):
-        return result
-    # A team's lanes would each gather a row. They had better share one row after another.
-    with context.builder.within(result.block):
-        draft = context.planner.allocate(result.dtype, result.shape)
-        draft.along(result, lambda index: draft.put(index, result.at(index)))
-        return draft.finished()
+    along_rows = axes == [len(x.shape) - 1] and x.shape[-1] >= _LONG_ROW * context.builder.team
+    work = {"cost": copies, "reads": math.prod(shape), "copies": copies}
+    return context.derive(element, x, **work, in_turn=merge is not None and along_rows)
 
 
-def _sum_of_vector(context: Context, term: Callable[..., Value], *vectors: Array) -> Array:
-    length, copies = vectors[0].size, copies_in_fold(vectors[0].shape)
+def _is_long_line(shape: Shape, axis: int) -> bool:
+    """Whether sums along that axis of a vector or a matrix are few and long."""
+    others = shape[:axis] + shape[axis + 1 :]
+    return len(others) <= 1 and is_long_vector((shape[axis],)) and shape[axis] > math.prod(others)
 
-    def element(_: Index, *vectors: Array) -> Value:
-        return stranded_sum(context.builder, context.dtype, length, lambda i: term(i, *vectors))
 
-    return context.derive(element, *vectors, cost=copies, reads=length, copies=copies)
+def _sums_of_lines(
+    context: Context, shape: Shape, axis: int, term: Callable[..., Value], *operands: Array
+) -> Array:
+    """Of `term(index, *operands)`, for the indices of `shape` along that axis."""
+    builder, length, copies = context.builder, shape[axis], copies_in_fold((shape[axis],))
+
+    def element(index: Index, *operands: Array) -> Value:
+        def nth(i: Value) -> Value:
+            return term(inserted(index, axis, i), *operands)
+
+        return stranded_sum(builder, context.dtype, length, nth)
+
+    work = {"cost": copies, "reads": length, "copies": copies}
+    are_adjacent = axis == 1 or goes_by_columns(builder, shape)
+    return context.derive(element, *operands, **work, in_turn=are_adjacent)
 
 
 def _filled(context: Context, number: Any) -> Array:
@@ -86,8 +95,8 @@ def _total(combine: Combine, identity: int) -> Rule:
             return [combine(a[0], b[0])]
 
         exact = x.dtype.kind != "f"
-        if combine is add and not exact and axes and is_long_vector(x.shape):
-            return _sum_of_vector(context, lambda i, x: x.at((i,)), x)
+        if combine is add and not exact and len(axes) == 1 and _is_long_line(x.shape, axes[0]):
+            return _sums_of_lines(context, x.shape, axes[0], lambda index, x: x.at(index), x)
         return _reduce(context, x, axes, lambda v, _: [v], both, merge=both if exact else None)
 
     return rule
@@ -192,8 +201,14 @@ def _dot_general(
     if 0 in shape:
         return _filled(context, 0)
     in_floats = a.dtype == b.dtype == dtype and dtype.kind == "f"
-    if in_floats and a.shape == b.shape == shape and is_long_vector(shape):
-        return _sum_of_vector(context, lambda i, a, b: a.at((i,)) * b.at((i,)), a, b)
+    for vector, lines, axes in (a, b, summed_b), (b, a, summed_a):
+        if (
+            in_floats
+            and vector.shape == shape
+            and len(axes) == 1
+            and _is_long_line(lines.shape, axes[0])
+        ):
+            return _weighted_sums(context, vector, lines, *axes)
     if in_floats and _suits_tiles(a, b, shape) and not batch_a:
         planner = context.planner
         left = tiles.Matrix(planner.stored(a), transposed=summed_a[0] == 0)
@@ -206,6 +221,13 @@ def _dot_general(
         return dataclasses.replace(tiles.product(planner, left, right), shape=context.shape)
     copies = copies_in_fold(shape)
     return context.derive(element, a, b, cost=copies, reads=math.prod(shape), copies=copies)
+
+
+def _weighted_sums(context: Context, weights: Array, lines: Array, axis: int) -> Array:
+    def term(index: Index, weights: Array, lines: Array) -> Value:
+        return weights.at((index[axis],)) * lines.at(index)
+
+    return _sums_of_lines(context, lines.shape, axis, term, weights, lines)
 
 
 def _suits_tiles(a: Array, b: Array, summed: Shape) -> bool:

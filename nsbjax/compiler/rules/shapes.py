@@ -32,7 +32,7 @@ def _reshaped(context: Context, x: Array) -> Array:
             return x.at(tuple(zero if length == 1 else next(moving) for length in x.shape))
 
         return context.derive(element, x)
-    return dataclasses.replace(context.planner.stored(x), shape=shape)
+    return dataclasses.replace(context.planner.stored_by_rows(x), shape=shape)
 
 
 def _reshape(context: Context, x: Array, *, new_sizes: Axes, dimensions: Axes | None) -> Array:
