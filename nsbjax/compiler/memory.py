@@ -39,6 +39,7 @@ class Memory:
         self._team = plan.program.team
         self._own_lane = 0 if self._team else "%lane"
         self.constants: list[str] = []
+        self._unpadded = {*plan.program.inputs, *plan.program.outputs}
         self._bases: dict[Table | Buffer, str] = {
             table: f"%input{i}" for i, table in enumerate(plan.program.inputs)
         }
@@ -68,7 +69,7 @@ class Memory:
             return emit(lines, f"{kind} {type_}, {pointer} {address}, align {alignment}")
 
         addresses = self._addresses(lines, memory, place, live)
-        if isinstance(addresses, str) and place.adjacent and live < lanes:
+        if self._is_ragged(memory, place, lanes, live):
             loaded = load(f"<{live} x {_stored_type(memory.dtype, 1)}>", addresses)
             loaded = self._resized(lines, loaded, memory.dtype, live, lanes)
         elif isinstance(addresses, str):
@@ -108,7 +109,7 @@ class Memory:
             value = emit(lines, f"zext {type_} {value} to {stored}")
         addresses = self._addresses(lines, buffer, place, live)
         if isinstance(addresses, str):
-            if place.adjacent and live < lanes:
+            if self._is_ragged(buffer, place, lanes, live):
                 value = self._resized(lines, value, buffer.dtype, lanes, live)
                 stored = f"<{live} x {_stored_type(buffer.dtype, 1)}>"
             store(stored, value, addresses)
@@ -116,6 +117,11 @@ class Memory:
         for lane, address in enumerate(addresses):
             element = emit(lines, f"extractelement {stored} {value}, i32 {lane}")
             store(_stored_type(buffer.dtype, 1), element, address)
+
+    def _is_ragged(self, memory: Table | Buffer, place: Location, lanes: int, live: int) -> bool:
+        """Whether only a vector's first lanes may be touched. At our own memory's end, all may."""
+        ends = place.indices == ["0"] and place.offset + live == memory.size
+        return place.adjacent and live < lanes and (memory in self._unpadded or not ends)
 
     def _addresses(
         self, lines: list[str], memory: Table | Buffer, place: Location, live: int
