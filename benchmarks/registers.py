@@ -11,6 +11,7 @@ from pathlib import Path
 import nsbjax as nsb
 from nsbjax.compiler import calling, ptx
 from nsbjax.compiler.plan import Mapping, planned
+from nsbjax.compiler.storage import Storage
 from nsbjax.core.precision import in_working_precision
 from nsbjax.simulation.checkpoints import checkpoint_rounds
 from nsbjax.simulation.episode import Episode
@@ -42,6 +43,6 @@ if __name__ == "__main__":
         episode = Episode(HORIZON, checkpoint_rounds(200, HORIZON), HORIZON)
         job = Job.of(*in_working_precision((kind.tuned(env), env, episode)))
         source, _ = calling.trace(job.episode, job.argument_types)
-        plans = planned(*source).mapped(Mapping.PAIRS), planned(*source, ptx.WARP)
+        plans = planned(*source).mapped(Mapping.PAIRS), planned(*source, ptx.WARP, Storage.PADDED)
         cells = [*map(spilled_bytes, plans), *(plan.scratch.size for plan in plans)]
         print(f"| {name} |", " | ".join(f"{cell:,}" for cell in cells), "|", flush=True)

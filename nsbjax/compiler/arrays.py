@@ -18,8 +18,9 @@ from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import UnsupportedError
 from nsbjax.compiler.ir import U64, Block, Buffer, Table, Value
 from nsbjax.compiler.jaxprs import is_key_type
+from nsbjax.compiler.storage import AS_IN_JAX, Placement
 from nsbjax.compiler.strips import has_strips, store_all
-from nsbjax.compiler.teams import in_columns, turned_copy
+from nsbjax.compiler.teams import turned_copy
 
 Shape = tuple[int, ...]
 Index = tuple[Value, ...]
@@ -132,39 +133,42 @@ class Stored(Array):
 
     builder: Builder
     memory: Table | Buffer
+    placement: Placement = AS_IN_JAX
     version: int = 0
-    by_columns: bool = False
-
-    def position(self, index: Index) -> Value:
-        return flat_index(self.builder, *self._as_laid_out(index))
-
-    def _as_laid_out(self, index: Index) -> tuple[Shape, Index]:
-        if self.by_columns:
-            return in_columns(self.builder, self.shape), index[::-1]
-        return self.shape, index
 
     def at(self, index: Index) -> Value:
-        builder, memory, (shape, index) = self.builder, self.memory, self._as_laid_out(index)
+        builder, memory = self.builder, self.memory
         if isinstance(memory, Buffer):
             self.require_current()
             memory.readers.add(builder.sweep)
-        if (axis := self._axis_to_turn(shape, index)) is not None:
-            memory = turned_copy(builder, memory, shape, axis)
-            shape, index = (
-                (*shape[:axis], *shape[axis + 1 :], shape[axis]),
-                (*index[:axis], *index[axis + 1 :], index[axis]),
-            )
-        position = flat_index(builder, shape, index)
-        if isinstance(memory, Table):
-            return builder.lookup(memory, position)
-        return builder.load(memory, position, unchanged_since=self.block)
+        stored, index = self._along_lanes(index)
+        if isinstance(stored.memory, Table):
+            return builder.lookup(stored.memory, stored.position(index))
+        return builder.load(stored.memory, stored.position(index), unchanged_since=self.block)
 
-    def _axis_to_turn(self, shape: Shape, index: Index) -> int | None:
-        """The one along which a team reads, if those elements lie apart and never change."""
-        axes = [axis for axis, i in enumerate(index) if i.in_lane]
-        if len(axes) != 1 or self.block is not self.builder.root or self.size > _MAX_TURNED:
-            return None
-        return axes[0] if math.prod(shape[axes[0] + 1 :]) > 1 else None
+    def position(self, index: Index) -> Value:
+        builder, padding = self.builder, self.placement.padding
+        extents, index = self.placement.extents(self.shape), self.placement.ordered(index)
+        position = flat_index(builder, extents, index)
+        if padding and index[-1].position == (builder.lane, extents[-1] - builder.team):
+            assert isinstance(self.memory, Buffer)
+            self.memory.line_ends[position] = builder.team - padding
+        return position
+
+    def _along_lanes(self, index: Index) -> tuple["Stored", Index]:
+        """A turned copy and its index, if a team reads elements that lie apart and never change."""
+        builder, placement = self.builder, self.placement
+        shape, ordered = placement.extents(self.shape), placement.ordered(index)
+        axes = [axis for axis, i in enumerate(ordered) if i.in_lane]
+        is_fixed = self.block is builder.root and self.size <= _MAX_TURNED
+        if len(axes) != 1 or not is_fixed or math.prod(shape[axes[0] + 1 :]) == 1:
+            return self, index
+        order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
+        turned = tuple(shape[axis] for axis in order)
+        padding = builder.storage.padding(turned, builder.team)
+        memory = turned_copy(builder, self.memory, shape, axes[0], padding)
+        copy = Stored(self.dtype, turned, self.block, builder, memory, Placement(padding=padding))
+        return copy, tuple(ordered[axis] for axis in order)
 
     def require_current(self) -> None:
         if isinstance(self.memory, Buffer) and len(self.memory.writers) > self.version:

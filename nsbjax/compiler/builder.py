@@ -26,6 +26,7 @@ from nsbjax.compiler.ir import (
     Table,
     Value,
 )
+from nsbjax.compiler.storage import Storage
 
 MAX_VALUES = 120_000
 """Past this, LLVM takes longer than the kernel is likely to save."""
@@ -55,7 +56,7 @@ def _is_truth(value: Value) -> bool:
 class Builder:
     """Makes values and statements in the current block."""
 
-    def __init__(self, team: int = 0, by_columns: bool = False) -> None:
+    def __init__(self, team: int = 0, storage: Storage = Storage.DENSE) -> None:
         self.root = Block(depth=0, floor=None)
         self._path = [self.root]  # The current block, after those that enclose it.
         self._known: dict[tuple, Value] = {}
@@ -63,9 +64,8 @@ class Builder:
         self._spent = 0
         self.sweep = 0  # Numbers the pieces of work, of which each has loops of its own.
         self._sweeps = itertools.count(1)
-        self.team, self.lane = team, self.parameter(I64)
+        self.team, self.storage, self.lane = team, storage, self.parameter(I64)
         self.lane.in_lane = True
-        self.by_columns = by_columns  # Whether the team keeps tall matrices that way.
         self.turned: dict[tuple, Buffer] = {}
         self.carried_strips: list[Sequence[Value]] = []
         self._tables: dict[tuple, Table] = {}

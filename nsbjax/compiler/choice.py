@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nsbjax.compiler.ir import Loop
 from nsbjax.compiler.plan import Mapping, Plan
+from nsbjax.compiler.storage import Storage
 
 _BRIEF = 2e8  # Operations that take less time than a second lowering does.
 _UNIFORM = 0.6  # Of a vector operation's time: scalars have pipes of their own.
@@ -26,7 +27,7 @@ class Hardware(NamedTuple):
 class Choice(NamedTuple):
     mapping: Mapping
     lanes: int
-    by_columns: bool = False  # A team then keeps tall matrices a column at a time.
+    storage: Storage = Storage.DENSE
 
 
 Survey = Callable[[Choice], tuple[Plan, collections.Counter[str]]]
@@ -81,8 +82,8 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
         choices.append(Choice(Mapping.ROWS, 4 * widest))
     has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
     if is_cramped or (is_long and (has_idle_lanes or spill > _INNER_CACHE)):
-        choices.append(team := Choice(Mapping.TEAM, widest))
+        choices.append(team := Choice(Mapping.TEAM, widest, Storage.PADDED))
         counts = survey(team)[1]
         if _MUCH_GATHERING * widest * (counts["gather"] + counts["scatter"]) > counts.total():
-            choices.append(team._replace(by_columns=True))
+            choices.append(team._replace(storage=Storage.BY_COLUMNS))
     return min(choices, key=time) if len(choices) > 1 else usual

@@ -29,7 +29,7 @@ from nsbjax.compiler.ir import BOOL, U64, Buffer, Table, Value
 from nsbjax.compiler.jaxprs import is_key_type
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
 from nsbjax.compiler.partial_arrays import Draft, StoredDraft, UnrolledDraft
-from nsbjax.compiler.teams import goes_by_columns, in_columns
+from nsbjax.compiler.storage import AS_IN_JAX
 
 VIEW = 0.125
 """The cost of only rearranging elements. It is above 0 so that a chain of views has an end."""
@@ -234,22 +234,20 @@ class Planner:
                 copy = self._copies[array] = self.copy(array)
         return copy
 
-    def stored_by_rows(self, array: Array) -> Stored:
-        """As JAX lays it out."""
+    def stored_densely(self, array: Array) -> Stored:
         stored = self.stored(array)
-        return self.copy(stored, by_rows=True) if stored.by_columns else stored
+        return stored if stored.placement == AS_IN_JAX else self.copy(stored, dense=True)
 
-    def copy(self, array: Array, by_rows: bool = False) -> Stored:
-        draft = self.allocate(array.dtype, array.shape, by_rows)
+    def copy(self, array: Array, dense: bool = False) -> Stored:
+        draft = self.allocate(array.dtype, array.shape, dense)
         draft.paste(array)
         return draft.finished()
 
-    def allocate(self, dtype: np.dtype, shape: Shape, by_rows: bool = False) -> StoredDraft:
-        block, by_columns = self.builder.block, goes_by_columns(self.builder, shape) and not by_rows
-        size = math.prod(in_columns(self.builder, shape) if by_columns else shape)
-        buffer = Buffer(dtype, size, scope=block, owner=block)
-        target = Stored(dtype, shape, block, self.builder, buffer, by_columns=by_columns)
-        return StoredDraft(target, self.equation)
+    def allocate(self, dtype: np.dtype, shape: Shape, dense: bool = False) -> StoredDraft:
+        builder, block = self.builder, self.builder.block
+        placement = AS_IN_JAX if dense else builder.storage.placement(shape, builder.team)
+        buffer = Buffer(dtype, math.prod(placement.extents(shape)), scope=block, owner=block)
+        return StoredDraft(Stored(dtype, shape, block, builder, buffer, placement), self.equation)
 
     def blank(self, dtype: np.dtype, shape: Shape) -> Draft:
         """To be filled at constant corners."""

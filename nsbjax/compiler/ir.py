@@ -200,7 +200,8 @@ class Buffer:
     """Memory of which each lane has its own, and whose contents last for one run of `scope`.
 
     `owner` is the block that may overwrite it, and `writers` lists who has done so. `readers` has
-    the builder's sweeps that read it.
+    the builder's sweeps that read it. `line_ends` has the positions of a team's last vectors in
+    padded lines, with their numbers of elements.
     """
 
     dtype: np.dtype
@@ -209,6 +210,7 @@ class Buffer:
     owner: Block
     writers: list[Any] = dataclasses.field(default_factory=list)
     readers: set[int] = dataclasses.field(default_factory=set)
+    line_ends: dict[Value, int] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(eq=False)

@@ -66,7 +66,7 @@ class Kernel:
         plan = self.plan
         if choice.mapping is Mapping.TEAM:
             try:
-                plan = planned(*self._source, choice.lanes, choice.by_columns)
+                plan = planned(*self._source, choice.lanes, choice.storage)
             except CannotFuseError:  # Its code is longer, and may be past the limit.
                 return plan, collections.Counter(refused=sys.maxsize)
         elif choice.mapping is not Mapping.COLUMNS:

@@ -16,7 +16,6 @@ from nsbjax.compiler.teams import (
     Combine,
     Partial,
     can_share,
-    goes_by_columns,
     in_first_lanes,
     reduce_together,
     share_out,
@@ -86,7 +85,7 @@ def for_each(
     together = int(min(_RUN, max(1, (_CHAIN_COST if is_chain else _BODY_COST) // (cost + 1))))
     shared = [] if in_order else [axis for axis, n in enumerate(shape) if can_share(builder, n)]
     shared = [axis for axis in shared if shape[axis] >= builder.team] or shared
-    if goes_by_columns(builder, shape):
+    if builder.storage.turns(shape, builder.team):
         shared = shared[:1]
 
     def nest(outer: Index) -> None:

@@ -17,6 +17,7 @@ from nsbjax.compiler.ir import I64, Buffer, Program, Table
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.rules import RULES
 from nsbjax.compiler.rules.context import Context
+from nsbjax.compiler.storage import Storage
 
 Role = Literal["shared", "row", "column"]
 """Whether an argument is the same for all calls, or has an entry for each row or column."""
@@ -26,7 +27,7 @@ _IGNORED = {"sharding", "out_sharding"}
 _IGNORED_IF_NONE = {"accuracy", "out_dtype"}
 
 
-def lower(jaxpr: Any, roles: Sequence[Role], team: int, by_columns: bool) -> Program:
+def lower(jaxpr: Any, roles: Sequence[Role], team: int, storage: Storage) -> Program:
     """The program that evaluates the closed `jaxpr`. Raises `CannotFuseError`."""
     for equation, sites in equations(jaxpr):
         if equation.primitive.name not in RULES:
@@ -34,7 +35,7 @@ def lower(jaxpr: Any, roles: Sequence[Role], team: int, by_columns: bool) -> Pro
     lessons = Lessons()
     while True:
         try:
-            planner = Planner(Builder(team, by_columns), lessons)
+            planner = Planner(Builder(team, storage), lessons)
             program = _Lowering(jaxpr, planner, lessons.expansions).program(roles)
             if not planner.learn_what_to_store():
                 return program
@@ -66,8 +67,8 @@ class _Lowering:
         for result in self._call(self._jaxpr, arguments):
             # A result that is already in a buffer of its own is computed straight into the output.
             if not planner.owns(result) or result.sources.intersection(outputs):
-                result = planner.copy(result, by_rows=True)
-            result = planner.stored_by_rows(result)
+                result = planner.copy(result, dense=True)
+            result = planner.stored_densely(result)
             result.require_current()
             outputs += result.sources
         return Program(builder.root, row, column, builder.lane, builder.team, tables, outputs)

@@ -6,11 +6,13 @@ from nsbjax.compiler.instructions import Function, vector_of
 class Masks:
     """Between blocks, LLVM would pack a vector of truths into half a register and widen it again.
 
-    So they travel as words of all ones or all zeros, which is how x86 makes and uses them.
+    So they travel as words of all ones or all zeros, which is how AVX2 makes and uses them,
+    unless the processor has registers for masks.
     """
 
-    def __init__(self, function: Function, lanes: int) -> None:
+    def __init__(self, function: Function, lanes: int, has_registers: bool) -> None:
         self._emit, self._lanes = function.emit, lanes
+        self._as_words = lanes > 1 and not has_registers
         self.type = vector_of("i1", lanes)
         self._words = vector_of("i32", lanes)
 
@@ -39,4 +41,4 @@ class Masks:
         return self._emit(lines, f"select {self.type} {mask}, {type_} {a}, {type_} {b}")
 
     def _is_mask(self, type_: str) -> bool:
-        return self._lanes > 1 and type_ == self.type
+        return self._as_words and type_ == self.type

@@ -12,7 +12,7 @@ import numpy as np
 
 from nsbjax.compiler.addresses import Location
 from nsbjax.compiler.instructions import Function, literals, scalar_type, vector_of
-from nsbjax.compiler.ir import BOOL, I32, Buffer, Table
+from nsbjax.compiler.ir import BOOL, I32, Buffer, Table, Value
 from nsbjax.compiler.plan import Plan
 
 _BYTE = np.dtype(np.uint8)
@@ -30,16 +30,21 @@ class Layout:
     pinned: bool = False  # A vector is one x86 register, and keeps its place in the schedule.
     threads: bool = False  # The lanes of a team are threads, which must wait for each other.
 
+    @property
+    def has_mask_registers(self) -> bool:
+        """AVX-512 has."""
+        return self.pinned and self.lanes == 16
+
 
 class Memory:
     """Prints accesses. A team's strip may reach into the padding of scratch and constants."""
 
     def __init__(self, plan: Plan, layout: Layout, function: Function, entry: list[str]) -> None:
         self._layout, self._function, self._varying = layout, function, plan.varying
+        self._program, self._strides = plan.program, plan.strides
         self._team = plan.program.team
         self._own_lane = 0 if self._team else "%lane"
         self.constants: list[str] = []
-        self._unpadded = {*plan.program.inputs, *plan.program.outputs}
         self._bases: dict[Table | Buffer, str] = {
             table: f"%input{i}" for i, table in enumerate(plan.program.inputs)
         }
@@ -48,6 +53,15 @@ class Memory:
             self._place(entry, buffer, self._step(entry, f"%output{i}", buffer.dtype, start))
         for buffer, offset in plan.scratch.offsets.items():
             self._place(entry, buffer, self._step(entry, "%scratch", _BYTE, offset * layout.group))
+
+    def reach(self, memory: Table | Buffer, index: Value, live: int, lanes: int) -> int:
+        """How many lanes may take part in an access. All may, if the others fall in padding."""
+        program, base = self._program, index.position.base
+        is_padded = memory not in (*program.inputs, *program.outputs)
+        ends_memory = is_padded and index.position == (program.lane, memory.size - live)
+        ends_line = isinstance(memory, Buffer) and memory.line_ends.get(index) == live
+        is_adjacent = base is not None and self._strides.get(base) == 1
+        return live if live and not (is_adjacent and (ends_memory or ends_line)) else lanes
 
     def read(
         self,
@@ -69,7 +83,7 @@ class Memory:
             return emit(lines, f"{kind} {type_}, {pointer} {address}, align {alignment}")
 
         addresses = self._addresses(lines, memory, place, live)
-        if self._is_ragged(memory, place, lanes, live):
+        if isinstance(addresses, str) and place.adjacent and live < lanes:
             loaded = load(f"<{live} x {_stored_type(memory.dtype, 1)}>", addresses)
             loaded = self._resized(lines, loaded, memory.dtype, live, lanes)
         elif isinstance(addresses, str):
@@ -109,7 +123,7 @@ class Memory:
             value = emit(lines, f"zext {type_} {value} to {stored}")
         addresses = self._addresses(lines, buffer, place, live)
         if isinstance(addresses, str):
-            if self._is_ragged(buffer, place, lanes, live):
+            if place.adjacent and live < lanes:
                 value = self._resized(lines, value, buffer.dtype, lanes, live)
                 stored = f"<{live} x {_stored_type(buffer.dtype, 1)}>"
             store(stored, value, addresses)
@@ -117,11 +131,6 @@ class Memory:
         for lane, address in enumerate(addresses):
             element = emit(lines, f"extractelement {stored} {value}, i32 {lane}")
             store(_stored_type(buffer.dtype, 1), element, address)
-
-    def _is_ragged(self, memory: Table | Buffer, place: Location, lanes: int, live: int) -> bool:
-        """Whether only a vector's first lanes may be touched. At our own memory's end, all may."""
-        ends = place.indices == ["0"] and place.offset + live == memory.size
-        return place.adjacent and live < lanes and (memory in self._unpadded or not ends)
 
     def _addresses(
         self, lines: list[str], memory: Table | Buffer, place: Location, live: int

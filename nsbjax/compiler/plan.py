@@ -13,6 +13,7 @@ from nsbjax.compiler.lowering import Role, lower
 from nsbjax.compiler.packing import pack_strips
 from nsbjax.compiler.schedule import Schedule, schedule
 from nsbjax.compiler.scratch import Scratch, lay_out
+from nsbjax.compiler.storage import Storage
 
 
 class Mapping(enum.Enum):
@@ -43,9 +44,11 @@ class Plan(NamedTuple):
         return self._replace(program=program, mapping=mapping, varying=varying)
 
 
-def planned(jaxpr: Any, roles: Sequence[Role], team: int = 0, by_columns: bool = False) -> Plan:
+def planned(
+    jaxpr: Any, roles: Sequence[Role], team: int = 0, storage: Storage = Storage.DENSE
+) -> Plan:
     """With a `team` of so many lanes for each call, or else with a lane for each column."""
-    program = lower(jaxpr, roles, team, by_columns)
+    program = lower(jaxpr, roles, team, storage)
     pack_strips(program)
     work_in_bulk(program)
     work_ahead(program)

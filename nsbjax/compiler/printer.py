@@ -82,7 +82,7 @@ class _Printer:
         self._layout, self._function = layout, Function()
         self._needed, self._orders = plan.needed, plan.orders
         self._varying = plan.varying if layout.lanes > 1 else set()
-        self._masks = Masks(self._function, layout.lanes)
+        self._masks = Masks(self._function, layout.lanes, layout.has_mask_registers)
         self._lines: dict[Block, list[str]] = {program.body: ["entry:"]}
         self._labels: dict[Block, str] = {program.body: "entry"}  # Where each has got to.
         self._names: dict[Value, str] = {}
@@ -171,7 +171,7 @@ class _Printer:
         if is_constant_table and value.args[0] is self._program.lane and lanes > 1:
             return literals(np.resize(value.data.contents, lanes))
         if value.op in ("load", "lookup"):
-            live = value.block.live or lanes
+            live = self._memory.reach(value.data, value.args[0], value.block.live, lanes)
             return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)
         if value.op == "lanes":  # Those that can read each other's values, up to a limit.
             return str(min(value.data, self._program.team or self._layout.lanes))
@@ -251,7 +251,8 @@ class _Printer:
             self._operand(store.value, lanes),
             mask.name if mask and outlives_mask else None,
         )
-        place, live = self._addresses.of(store.index), block.live or lanes
+        place = self._addresses.of(store.index)
+        live = self._memory.reach(buffer, store.index, block.live, lanes)
         self._memory.write(self._lines[block], buffer, place, lanes, live, value, guard)
 
     def _begin(self, block: Block) -> str:

@@ -24,17 +24,6 @@ def can_share(builder: Builder, length: int) -> bool:
     return builder.team > 1 and length >= _FEWEST and not builder.block.spread
 
 
-def goes_by_columns(builder: Builder, shape: Sequence[int]) -> bool:
-    """Whether this is a tall matrix, which the team stores and visits down its columns."""
-    is_tall = len(shape) == 2 and shape[0] > shape[1] > 1
-    return builder.by_columns and is_tall and shape[0] >= builder.team
-
-
-def in_columns(builder: Builder, shape: Sequence[int]) -> tuple[int, int]:
-    """Such a matrix's shape in memory. Each column is padded, so that its vectors are aligned."""
-    return shape[1], shape[0] + -shape[0] % builder.team
-
-
 def share_out(
     builder: Builder, length: int, visit: Callable[[Value], None], *, written_out: bool = False
 ) -> None:
@@ -109,13 +98,15 @@ def reduce_together(
 
 
 def turned_copy(
-    builder: Builder, memory: Table | Buffer, shape: Sequence[int], axis: int
+    builder: Builder, memory: Table | Buffer, shape: Sequence[int], axis: int, padding: int
 ) -> Buffer:
     """With that axis last, so that lanes along it read adjacent elements. It is made only once."""
     key = memory, tuple(shape), axis, len(getattr(memory, "writers", ()))
     if key not in builder.turned:
         length, inner, root = shape[axis], math.prod(shape[axis + 1 :]), builder.root
-        copy = builder.turned[key] = Buffer(memory.dtype, math.prod(shape), root, root)
+        pitch = length + padding
+        size = math.prod(shape) // length * pitch
+        copy = builder.turned[key] = Buffer(memory.dtype, size, root, root)
 
         def line(outer: Value, within: Value) -> None:
             def move(i: Value) -> None:
@@ -125,7 +116,7 @@ def turned_copy(
                     if isinstance(memory, Table)
                     else builder.load(memory, source)
                 )
-                builder.store(copy, (outer * inner + within) * length + i, value)
+                builder.store(copy, (outer * inner + within) * pitch + i, value)
 
             if can_share(builder, length):
                 share_out(builder, length, move)

@@ -8,6 +8,7 @@ import numpy as np
 from nsbjax.compiler.calling import run, trace
 from nsbjax.compiler.kernel import Kernel
 from nsbjax.compiler.plan import Mapping, planned
+from nsbjax.compiler.storage import Storage
 from nsbjax.compiler.threads import CpuKernel
 
 NO_ROWS = np.zeros(1, np.int32)
@@ -22,10 +23,10 @@ def plan_of(function, *arguments):
     return planned(*trace(*_signature(function, arguments))[0])
 
 
-def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel, by_columns=False):
+def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel, storage=Storage.PADDED):
     """With so many lanes sharing each row."""
     source, results = trace(*_signature(function, arguments))
-    compiled = compiled_by(planned(*source, lanes, by_columns))
+    compiled = compiled_by(planned(*source, lanes, storage))
     launch = functools.partial(run, compiled, Mapping.TEAM, results)
     return jax.tree.map(lambda leaf: np.asarray(leaf)[0], jax.jit(launch)((), NO_ROWS, arguments))
 

@@ -8,6 +8,7 @@ import nsbjax as nsb
 from nsbjax.compiler import cpu, ptx
 from nsbjax.compiler.choice import Choice, Hardware, quickest
 from nsbjax.compiler.plan import Mapping
+from nsbjax.compiler.storage import Storage
 from nsbjax.simulation import engines
 from tests.simulation.jobs import job_of
 
@@ -37,7 +38,7 @@ def test_the_choice(options, hardware, rows, columns, expected):
 def test_one_seed_of_tewa_keeps_its_experts_by_columns():
     env = nsb.scenarios.switching_quadratic(10**6, dim=3)
     survey = engines.kernel_of(job_of(nsb.TewaSE.tuned(env), env, 1), jax.devices()[0])._survey
-    assert quickest(survey, HOST, 1, 1) == Choice(Mapping.TEAM, 8, by_columns=True)
+    assert quickest(survey, HOST, 1, 1) == Choice(Mapping.TEAM, 8, Storage.BY_COLUMNS)
 
 
 def test_a_seeds_bits_do_not_depend_on_how_many_there_are(monkeypatch, capsys):

@@ -12,6 +12,7 @@ from nsbjax.compiler import plan
 from nsbjax.compiler.calling import trace
 from nsbjax.compiler.census import census
 from nsbjax.compiler.ir import Loop
+from nsbjax.compiler.storage import Storage
 from tests.compiler.harness import (
     assert_same,
     fused,
@@ -137,8 +138,10 @@ def test_a_team_keeps_a_tall_matrix_by_columns(shape):
     alone = fused(pulled, *arguments)
     assert_same(alone, reference(pulled, *arguments))
     for team in {"lanes": 8}, {"lanes": 32, "compiled_by": on_host_gpu}:
-        assert_same(in_team(pulled, *arguments, **team, by_columns=True), alone, tolerance=0)
-    assert scattered(8, True) < scattered(8, False)
+        assert_same(
+            in_team(pulled, *arguments, **team, storage=Storage.BY_COLUMNS), alone, tolerance=0
+        )
+    assert scattered(8, Storage.BY_COLUMNS) < scattered(8, Storage.PADDED)
 
 
 def test_a_team_finds_the_same_zero_as_a_lone_lane():

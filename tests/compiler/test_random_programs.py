@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jax import lax
 
+from nsbjax.compiler.storage import Storage
 from tests.compiler.harness import (
     assert_agrees,
     assert_same,
@@ -119,9 +120,8 @@ def check(program, shape, rounded=False):
     if rounded:
         arguments = [3 * normals(*shape, seed=seed) for seed in (0, 1)]
         alone = fused(function, *arguments)
-        assert_same(in_team(function, *arguments), alone, tolerance=0)
-        if shape[0] > shape[1]:
-            assert_same(in_team(function, *arguments, by_columns=True), alone, tolerance=0)
+        for storage in Storage.PADDED, Storage.BY_COLUMNS if shape[0] > shape[1] else Storage.DENSE:
+            assert_same(in_team(function, *arguments, storage=storage), alone, tolerance=0)
 
 
 @settings(seeded, max_examples=2)

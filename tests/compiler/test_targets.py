@@ -16,6 +16,7 @@ from nsbjax.compiler import calling, cpu, cuda, gpu_check, kernel, ptx
 from nsbjax.compiler.census import census
 from nsbjax.compiler.llvm import optimised, target
 from nsbjax.compiler.plan import Mapping, planned
+from nsbjax.compiler.storage import Storage
 from nsbjax.compiler.threads import CpuKernel
 from nsbjax.simulation import engines
 from nsbjax.simulation.job import Job, arguments
@@ -45,7 +46,8 @@ def episode(request):
     usual = planned(*source)
 
     def plan(mapping, lanes=ptx.WARP):
-        return planned(*source, lanes) if mapping is Mapping.TEAM else usual.mapped(mapping)
+        is_team = mapping is Mapping.TEAM
+        return planned(*source, lanes, Storage.PADDED) if is_team else usual.mapped(mapping)
 
     def run(compiled, mapping, seeds=37):
         launch = functools.partial(calling.run, compiled, mapping, results)

@@ -19,7 +19,7 @@ from nsbjax.compiler.loops import SHORT_AXIS, copies_in_fold, fold, is_long_vect
 from nsbjax.compiler.rules.context import Context, Rule, in_jax
 from nsbjax.compiler.rules.elementwise import add, convert, multiply
 from nsbjax.compiler.rules.shapes import inserted
-from nsbjax.compiler.teams import Partial, goes_by_columns
+from nsbjax.compiler.teams import Partial
 
 _FEW_TERMS, _MOST_TERMS = 256, 4096
 _LONG_ROW = 4  # In vectors.
@@ -77,7 +77,7 @@ def _sums_of_lines(
         return stranded_sum(builder, context.dtype, length, nth)
 
     work = {"cost": copies, "reads": length, "copies": copies}
-    are_adjacent = axis == 1 or goes_by_columns(builder, shape)
+    are_adjacent = axis == 1 or builder.storage.turns(shape, builder.team)
     return context.derive(element, *operands, **work, in_turn=are_adjacent)
 
 

@@ -32,7 +32,10 @@ def _reshaped(context: Context, x: Array) -> Array:
             return x.at(tuple(zero if length == 1 else next(moving) for length in x.shape))
 
         return context.derive(element, x)
-    return dataclasses.replace(context.planner.stored_by_rows(x), shape=shape)
+    stored = context.planner.stored(x)
+    if stored.placement.by_columns or shape[-1:] != x.shape[-1:]:
+        stored = context.planner.stored_densely(stored)
+    return dataclasses.replace(stored, shape=shape)
 
 
 def _reshape(context: Context, x: Array, *, new_sizes: Axes, dimensions: Axes | None) -> Array:

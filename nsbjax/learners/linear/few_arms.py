@@ -14,7 +14,7 @@ from nsbjax.numerics.pending import coefficients_of, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
 from nsbjax.numerics.trees import change_if, entry, rarely, with_entry
 
-RECENT = 16
+RECENT = 4
 """So many updates are subtracted at once, so that a round need not rewrite a large matrix."""
 
 
