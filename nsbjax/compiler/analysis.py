@@ -19,14 +19,14 @@ def blocks_of(statement: Statement) -> list[Block]:
 
 
 def statements(
-    block: Block, conditions: tuple[Value, ...] = ()
+    block: Block, conditions: tuple[tuple[Block, Value], ...] = ()
 ) -> Iterator[tuple[Statement, tuple]]:
-    """Those in nested blocks too, each with the conditions on which it runs."""
+    """Those in nested blocks too, each with those blocks and the conditions on which they run."""
     for statement in block.statements:
         yield statement, conditions
         if isinstance(statement, Loop | Branch):
             for inner in blocks_of(statement):
-                yield from statements(inner, (*conditions, statement.condition))
+                yield from statements(inner, (*conditions, (inner, statement.condition)))
 
 
 def dependencies(program: Program) -> dict[Node, list[Node]]:
@@ -35,7 +35,9 @@ def dependencies(program: Program) -> dict[Node, list[Node]]:
     for statement, conditions in statements(program.body):
         match statement:
             case Store(buffer, index, value):
-                sources[buffer] += [index, value, *conditions]
+                # Lanes that skip a buffer's whole scope never read it.
+                within = (each for block, each in conditions if block.depth > buffer.scope.depth)
+                sources[buffer] += [index, value, *within]
             case Loop(initial, carried, _, condition, _, following, results):
                 for start, current, then, end in zip(
                     initial, carried, following, results, strict=True

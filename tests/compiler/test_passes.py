@@ -75,6 +75,25 @@ def test_work_done_in_bulk_changes_no_bit(monkeypatch):
     assert_same(found, [fused(function, starts)] * 3, tolerance=0)
 
 
+def test_indices_that_all_lanes_share_need_no_gather_within_one_lanes_branch():
+    def perhaps(table, flag):
+        def summed():
+            rows = jnp.arange(30) * 7 % 40
+            return lax.scan(
+                lambda total, i: (total / 2 + doubled[i], None), 0.0, rows.cumsum() % 40
+            )[0]
+
+        doubled = table.cumsum()
+        return lax.cond(flag > 0, summed, lambda: 0.0)
+
+    arguments = normals(40), normals(seed=1)
+    assert_same(fused(perhaps, *arguments), reference(perhaps, *arguments))
+    made = plan_of(perhaps, *arguments)
+    loads = [v for v in made.needed if getattr(v, "op", None) == "load"]
+    assert loads
+    assert not any(load.args[0] in made.varying for load in loads)
+
+
 def strips(width, shift):
     def rewritten(a, scale):
         def step(k, a):
