@@ -6,14 +6,16 @@ from nsbjax.compiler.ir import Block, Branch, Loop, Store, Value
 from nsbjax.compiler.plan import Plan
 
 _TRIANGLE_PASSES = 12
+_SELDOM = 4  # One round in so many is a guess at how often some lane takes a longer arm.
 _FREE = {"constant", "parameter", "rounded", "bitcast"}
 
 
 def census(plan: Plan) -> collections.Counter[str]:
     """For one group of lanes, by kind, with "uniform" for all that they share.
 
-    A branch counts as its shorter arm, unless it is a team's last elements. A loop of unknown
-    length counts as one pass, or as a few if it is within a triangle.
+    A branch counts as its shorter arm, unless it is a team's last elements. Where each lane
+    chooses for itself, some of the longer arm's gathers and scatters count too, since all wait.
+    A loop of unknown length counts as one pass, or as a few if it is within a triangle.
     """
 
     def access(kind: str, index: Value, is_vector: bool) -> str:
@@ -34,8 +36,12 @@ def census(plan: Plan) -> collections.Counter[str]:
                     is_vector = step.buffer in plan.varying or step.index in plan.varying
                     total[access("store", step.index, is_vector)] += 1
                 case Branch():
-                    taken = max if step.condition in plan.varying and plan.program.team else min
-                    total += taken((count(arm) for arm, _ in step.arms), key=lambda c: c.total())
+                    arms = (count(arm) for arm, _ in step.arms)
+                    shorter, longer = sorted(arms, key=collections.Counter.total)
+                    diverges = step.condition in plan.varying
+                    total += longer if diverges and plan.program.team else shorter
+                    if diverges and not plan.program.team:
+                        total.update({op: longer[op] // _SELDOM for op in ("gather", "scatter")})
                 case Loop():
                     passes = step.passes or (_TRIANGLE_PASSES if step.over_array else 1)
                     for op, number in (count(step.test) + count(step.body)).items():

@@ -35,6 +35,13 @@ def test_the_choice(options, hardware, rows, columns, expected):
     assert quickest(survey, hardware, rows, columns).mapping is expected
 
 
+@pytest.mark.slow
+def test_a_learner_that_often_moves_a_large_state_by_its_own_index_gets_a_team():
+    env = nsb.scenarios.gradual(10**5, dim=20, arms=100)
+    survey = engines.kernel_of(job_of(nsb.Master.tuned(env), env, 1), jax.devices()[0])._survey
+    assert quickest(survey, Hardware((16,), 2, 2**22, is_simd=True), 1, 64).mapping is Mapping.TEAM
+
+
 def test_one_seed_of_tewa_keeps_its_experts_by_columns():
     env = nsb.scenarios.switching_quadratic(10**6, dim=3)
     survey = engines.kernel_of(job_of(nsb.TewaSE.tuned(env), env, 1), jax.devices()[0])._survey
