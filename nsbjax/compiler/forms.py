@@ -17,6 +17,7 @@ from nsbjax.compiler.arrays import (
     Array,
     ElementFormula,
     Shape,
+    StaleReadError,
     Stored,
     Unrolled,
     cost_of,
@@ -38,6 +39,7 @@ MAX_SELECTED = 32
 """A larger array goes to memory when it is updated at an index that is not a constant."""
 
 _CHEAP = 2.5  # Repeating this much work is no slower than a store and a load.
+_EXCERPT = 4  # An array is one if it is so many times smaller than its source.
 _MAX_FOLDED_COST = 12
 _MAX_FORMULA_COST = 96
 _MAX_UNROLLED_COST = 1024  # Of a whole array.
@@ -59,12 +61,23 @@ def _is_in_buffer(operands: Sequence[Array]) -> bool:
     return len(operands) == 1 and isinstance(operands[0], Stored) and bool(operands[0].sources)
 
 
+def _blaming(lesson: Any, element: Callable[..., Value]) -> Callable[..., Value]:
+    def blamed(*arguments: Any) -> Value:
+        try:
+            return element(*arguments)
+        except StaleReadError:
+            raise StaleReadError(lesson) from None
+
+    return blamed
+
+
 class Planner:
     """Makes arrays for the equation `equation`.
 
     JAX arrays are immutable, but copying a ring buffer in every round would cost more than the
     round. So an update overwrites its operand, unless its equation is in `must_copy`. If the old
     contents turn out to be needed, `StaleReadError` says which equation to add before a retry.
+    If only an excerpt is needed, such as a row, it is that which is copied.
     """
 
     def __init__(self, builder: Builder, lessons: Lessons) -> None:
@@ -131,6 +144,10 @@ class Planner:
                     values = [value.rounded() for value in values]
                 return Unrolled.of(builder, dtype, shape, values)
             operands = [self.indexable(operand) for operand in operands]
+            must_store, lesson = is_small(shape) and not in_place, ("excerpt", self.equation)
+            if not (must_store or product) and any(x.size >= _EXCERPT * size for x in operands):
+                must_store = lesson in self._lessons.must_copy
+                element = element if must_store else _blaming(lesson, element)
             formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
             )
@@ -138,7 +155,7 @@ class Planner:
                 draft = self.allocate(dtype, shape)
                 draft.along(formula, lambda index: draft.put(index, formula.at(index)))
                 return draft.finished()
-            return self.stored(formula) if is_small(shape) and not in_place else formula
+            return self.stored(formula) if must_store else formula
 
     def _prepared(self, operand: Array, size: int, reads: int) -> Array:
         """`operand`, stored if that beats evaluating it for each read by `size` elements."""

@@ -87,6 +87,19 @@ def test_an_update_in_place_leaves_the_old_array_as_it_was():
     assert_agrees(function, normals(60), integers(0, 50))
 
 
+def test_a_row_that_outlives_an_update_is_copied_and_not_its_matrix():
+    def function(x, i):
+        def swap(t, rows):
+            first, second = rows[i], rows[t]
+            return rows.at[i].set(second + 1).at[t].set(2 * first)
+
+        return lax.fori_loop(0, 9, swap, x + jnp.arange(30.0)[:, None]).sum(0)
+
+    arguments = normals(40), integers(0, 30)
+    assert plan_of(function, *arguments).scratch.size < 1.5 * 4 * 30 * 40
+    assert_agrees(function, *arguments, tolerance=1e-4)
+
+
 def test_a_ring_buffer_is_held_once():
     def function(x):
         def step(ring, t):
