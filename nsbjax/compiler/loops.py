@@ -15,6 +15,7 @@ from nsbjax.compiler.strips import has_strips, reduce_strips
 from nsbjax.compiler.teams import (
     Combine,
     Partial,
+    across_lanes,
     can_share,
     in_first_lanes,
     reduce_together,
@@ -198,10 +199,8 @@ def stranded_sum(
         nothing = [builder.constant(0, dtype)]
         (total,) = in_first_lanes(builder, _STRANDS, lambda: strands([builder.lane]), nothing)
         last = lambda: [total + term(whole + builder.lane)]  # noqa: E731
-        (total,) = in_first_lanes(builder, left_over, last, [total])
-        for distance in 4, 2, 1:
-            total += total.exchanged(distance)
-        return total.from_lane(0)
+        in_lanes = in_first_lanes(builder, left_over, last, [total])
+        return across_lanes(in_lanes, _STRANDS, lambda a, b: [a[0] + b[0]])[0]
     sums = strands(list(map(builder.index, range(_STRANDS))))
     for k in range(left_over):
         sums[k] += term(_as_in_loop(builder, whole + k))

@@ -32,8 +32,7 @@ class Layout:
 
     @property
     def has_mask_registers(self) -> bool:
-        """AVX-512 has."""
-        return self.pinned and self.lanes == 16
+        return self.pinned and self.lanes == 16  # Only AVX-512 holds so many in one register.
 
 
 class Memory:

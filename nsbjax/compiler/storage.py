@@ -41,9 +41,8 @@ class Storage(enum.Enum):
     def padding(self, shape: Sequence[int], team: int) -> int:
         """For lines along the last axis."""
         has_lines = len(shape) > 1 and shape[-1] < math.prod(shape) <= _MAX_PADDED
-        return (
-            -shape[-1] % team if self is not Storage.DENSE and has_lines and shape[-1] > team else 0
-        )
+        is_padded = self is not Storage.DENSE and has_lines and shape[-1] > team
+        return -shape[-1] % team if is_padded else 0
 
     def placement(self, shape: Sequence[int], team: int) -> Placement:
         turned = self.turns(shape, team)

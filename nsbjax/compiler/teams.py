@@ -92,7 +92,12 @@ def reduce_together(
     with builder.spreading():
         total = element(builder.lane)
     total = _sweep(builder, builder.team, length, lambda i, old: combine(old, element(i)), total)
-    for bit in reversed(range(builder.team.bit_length() - 1)):
+    return across_lanes(total, builder.team, merge)
+
+
+def across_lanes(total: Partial, lanes: int, merge: Combine) -> Partial:
+    """Merge so many first lanes, a power of two: each half with the other, and so on."""
+    for bit in reversed(range(lanes.bit_length() - 1)):
         total = merge(total, [value.exchanged(1 << bit) for value in total])
     return [value.from_lane(0) for value in total]
 

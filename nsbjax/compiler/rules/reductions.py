@@ -202,12 +202,8 @@ def _dot_general(
         return _filled(context, 0)
     in_floats = a.dtype == b.dtype == dtype and dtype.kind == "f"
     for vector, lines, axes in (a, b, summed_b), (b, a, summed_a):
-        if (
-            in_floats
-            and vector.shape == shape
-            and len(axes) == 1
-            and _is_long_line(lines.shape, axes[0])
-        ):
+        weighs_lines = in_floats and len(axes) == 1 and vector.shape == shape
+        if weighs_lines and _is_long_line(lines.shape, *axes):
             return _weighted_sums(context, vector, lines, *axes)
     if in_floats and _suits_tiles(a, b, shape) and not batch_a:
         planner = context.planner
