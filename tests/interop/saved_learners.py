@@ -150,6 +150,8 @@ CASES = {
     "domd": Case(lambda: nsb.DOMDGLB(0.9, radius_scale=0.1), clicks=True, masked=True),
     "auto-linear": Case(nsb.AutoLinear, masked=True, waiting=True),
     "auto-clicks": Case(nsb.AutoLinear, ONE_HOT, clicks=True),
+    "auto-tide": Case(nsb.AutoLinear, masked=True),
+    "auto-tide-clicks": Case(nsb.AutoLinear, ONE_HOT, clicks=True, waiting=True),
     "auto-convex": Case(nsb.AutoConvex, BOX, waiting=True),
     "uniform": Case(nsb.UniformRandom, masked=True),
     "uniform-box": Case(nsb.UniformRandom, BOX, waiting=True),

@@ -2,6 +2,7 @@
 
 import json
 
+import jax
 import numpy as np
 import pytest
 
@@ -55,7 +56,30 @@ def test_an_older_cexo_carries_on_from_the_same_distribution_and_solution(name):
     assert np.mean(same) > 0.7
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in LAZY_PBGD + OTHER_SOLVER])
+NO_TIDE = ["auto-linear", "auto-clicks"]  # Saved when it also had other constants.
+
+
+@pytest.mark.parametrize("name", NO_TIDE)
+@pytest.mark.slow
+def test_an_older_auto_linear_carries_on_from_the_same_beliefs(name):
+    path = FOLDER / f"{name}.npz"
+    agent, saved = nsb.AskTell.load(path), np.load(path)
+    for keys, leaf in jax.tree.leaves_with_path(agent.state):
+        key = "state" + jax.tree_util.keystr(keys)
+        np.testing.assert_array_equal(leaf, 0 if ".tide." in key else saved[key])
+    rounds = json.loads(path.with_suffix(".json").read_text())
+    for t, expected in enumerate(rounds):
+        x = agent.ask(mask=expected["mask"]) if agent.pending is None else agent.pending
+        if t == 0:
+            np.testing.assert_allclose(x, expected["action"], atol=2e-5)
+        agent.tell(expected["reward"])
+    assert np.isfinite(agent.state.bank.belief.mean).all()
+
+
+CHANGED = LAZY_PBGD + OTHER_SOLVER + NO_TIDE
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in CHANGED])
 @pytest.mark.slow
 def test_it_carries_on_with_the_same_actions(name):
     case, path = CASES[name], FOLDER / f"{name}.npz"

@@ -58,7 +58,15 @@ def upgraded(
     for name in set(needed) - arrays.keys() if header["version"] <= 5 else ():
         if name.endswith(".surpluses"):
             _keep_by_arm(arrays, name.removesuffix(".surpluses"), actions.features)
+        elif name.endswith(".tide.level"):
+            _start_calm_tide(arrays, name.removesuffix(".tide.level"))
     return header, arrays
+
+
+def _start_calm_tide(arrays: dict[str, np.ndarray], part: str) -> None:
+    """AutoLinear used not to follow a level that its arms share."""
+    for name in "level", "agreement", "power":
+        arrays[f"{part}.tide.{name}"] = np.zeros_like(arrays[f"{part}.turnover"])
 
 
 def _keep_by_arm(arrays: dict[str, Any], part: str, features: Any) -> None:

@@ -18,14 +18,10 @@ from nsbjax.learners.auto.likelihoods import Judge
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.auto.trends import Trends
 
-# A jump passes through three filters, with these mean lives, so that the evidence for an old one is
-# not diluted by the stream of new ones. One that survives the third is accepted.
-_LIVES = (2.5, 15.0, 70.0)
 _HEAD_START = 150.0  # Rates in 1/t count from here, or the first rounds would be all jumps.
 _REVIVAL = 0.12  # Over t, the weight that trends and walks get anyway, so that none dies out.
 _ODD = 0.1  # How much of an accepted jump's weight goes to hypotheses that seldom held before.
 _SLOWEST = 1e-3  # The noise and the usual weights are averages over at most 1,000 rounds.
-_FRICTION = 0.08  # The share of a velocity that is lost over a trend's memory, which bounds it.
 _SPEED = 4.0  # Over memory³, the variance of a velocity about which nothing is known.
 _TREND_PACE = 16.0  # A trend wanders about as far as a walk with so many times its variance.
 _EARLY_NOISE = 0.6  # Over t², the least noise in squared ranges: a few rewards may fit by luck.
@@ -38,6 +34,10 @@ class Hypotheses(NamedTuple):
 
     trends: tuple[float, ...]  # Each one's memory in rounds, if x·θ is watched in every round.
     walks: tuple[float, ...]  # The same.
+    friction: float  # The share of a velocity that is lost over a trend's memory, which bounds it.
+    # A jump passes through filters with these mean lives, so that the evidence for an old one is
+    # not diluted by the stream of new ones. One that survives the last is accepted.
+    lives: tuple[float, ...]
     hazard: float  # A jump's chance in a round, over the rate of jumps so far.
     least_noise: float  # In squared ranges of the rewards. It keeps exact ones within float32.
 
@@ -45,7 +45,8 @@ class Hypotheses(NamedTuple):
 class Motion(NamedTuple):
     """How θ may move in this round."""
 
-    shape: jax.Array  # [blocks, n, n] The covariance of a step, up to each filter's factor.
+    push: jax.Array  # [blocks, n, n] The covariance of a step in a trend's velocity,
+    step: jax.Array  # and of one in a walk, up to each filter's factor.
     home: jax.Array  # [blocks, n] Where θ drifts back to,
     reach: jax.Array  # and the variance at which it stops wandering from there, unwatched.
     jumped: Belief  # The belief after a jump.
@@ -72,11 +73,11 @@ class Bank(NamedTuple):
             origin=zero,
             noise=zero + TINY,
             jumps=zero,
-            weights=jnp.append(usual, jnp.full(len(_LIVES), _FAINTEST)),
+            weights=jnp.append(usual, jnp.full(len(hypotheses.lives), _FAINTEST)),
             usual=usual,
             trends=Trends(place, _unknown_velocity(hypotheses, place), jnp.zeros_like(place.cov)),
             walks=prior.repeated(len(hypotheses.walks)),
-            changes=prior.repeated(len(_LIVES)),
+            changes=prior.repeated(len(hypotheses.lives)),
             belief=prior,
         )
 
@@ -132,7 +133,7 @@ class Bank(NamedTuple):
         """Moves weight between the hypotheses, each share with the belief that it came from."""
         steady = len(self.usual)
         of_changes = self.weights[steady:]
-        ageing = of_changes / jnp.array(_LIVES)
+        ageing = of_changes / jnp.array(hypotheses.lives)
         # It is discounted by the changes' weight, so that only a likely one is accepted.
         accepted = of_changes.sum() * ageing[-1]
         usual = self.usual + _ODD / steady
@@ -162,12 +163,12 @@ class Bank(NamedTuple):
         def keep(pace: jax.Array) -> jax.Array:
             return 1 / (1 + pace / (2 * motion.reach))
 
-        trends = self.trends.coasted(times(trend**-4, motion.shape[None]))
+        trends = self.trends.coasted(times(trend**-4, motion.push[None]))
         slowed = keep(_TREND_PACE / trend**2)
         walks = self.walks.pulled(motion.home, keep(walk**-2))
         return self._replace(
-            trends=trends.pulled(motion.home, slowed, slowed * (1 - _FRICTION / trend)),
-            walks=walks.widened(times(walk**-2, motion.shape[None])),
+            trends=trends.pulled(motion.home, slowed, slowed * (1 - hypotheses.friction / trend)),
+            walks=walks.widened(times(walk**-2, motion.step[None])),
         )
 
     def _corrected(self, x: jax.Array, judge: Judge) -> tuple["Bank", jax.Array]:

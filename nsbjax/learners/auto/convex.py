@@ -17,8 +17,14 @@ from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.published import Published
 from nsbjax.numerics.trees import change_if
 
-# The hazard is high because a bowl that fits badly, as at a kink, is best started afresh.
-_HYPOTHESES = Hypotheses(trends=(260.0, 70.0), walks=(1e5,), hazard=3.0, least_noise=1e-5)
+_HYPOTHESES = Hypotheses(
+    trends=(260.0, 70.0),
+    walks=(1e5,),
+    friction=0.08,
+    lives=(2.5, 15.0, 70.0),
+    hazard=3.0,  # High, because a bowl that fits badly, as at a kink, is best started afresh.
+    least_noise=1e-5,
+)
 _PRIOR = 40.0  # Each coefficient's first variance, in noises. From 3 to 100 does about as well.
 _BLUR = 0.38  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
 # A bottom is half believed once its squared distance from the domain's middle is so many variances.
@@ -147,7 +153,8 @@ def _motion(bank: Bank, losses: RewardRange) -> Motion:
 
     size = 1 + losses.width**2 / bank.noise
     jumped = Belief(mean, cov + size * diagonal(_JUMP[0], _JUMP[1] / d, _JUMP[2]))
-    return Motion(diagonal(1.0, _SLOPE_DRIFT, 0.0)[None], mean, _REACH * size, jumped)
+    step = diagonal(1.0, _SLOPE_DRIFT, 0.0)[None]
+    return Motion(step, step, mean, _REACH * size, jumped)
 
 
 def _about(step: jax.Array, coefficients: jax.Array) -> jax.Array:

@@ -10,14 +10,15 @@ from nsbjax.learners.auto.kalman import TINY, Belief, outer
 
 # Across the action played, where no reward would reveal it, drift is taken as faster by the spread,
 # up to this factor. So it explores most where the noise is low, and a few looks tell much.
-_SIDEWAYS = 14.0
+# A trend's is the larger: a steady turn can go far unseen, while a walk's wide doubts seldom pay.
+_TREND_SIDEWAYS, _WALK_SIDEWAYS = 60.0, 9.0
 # In spreads, how far θ wanders unwatched. A lone arm returns to the crowd much sooner.
-_REACH, _ONE_HOT_REACH = 25.0, 1.5
+_REACH, _ONE_HOT_REACH = 60.0, 1.8
 _LEAST_SPREAD = 0.25  # Arms that look alike so far may still drift apart.
 _LEFT = 0.5  # The share of θ that a jump is expected to leave.
 _JUMP = 2.0  # A jump's variance in spreads,
 _LEAST_JUMP = 1.2  # and its least in noises. A smaller one looks like drift.
-_DOUBT_LEFT = 0.92  # A jump shrinks old deviations, or they would pile up where no arm points.
+_DOUBT_LEFT = 0.95  # A jump shrinks old deviations, or they would pile up where no arm points.
 
 
 def moving(n: int) -> np.ndarray:
@@ -34,10 +35,13 @@ def motion(bank: Bank, z: jax.Array) -> Motion:
     free = moving(n)
     along = z * np.diag(free)
     across = free - outer(along, along) / (squared_norm(along).sum() + TINY)
-    shape = free + _SIDEWAYS * spread / (_SIDEWAYS + spread) * across
+    push, step = (
+        free + most * spread / (most + spread) * across
+        for most in (_TREND_SIDEWAYS, _WALK_SIDEWAYS)
+    )
     reach = (_REACH if n > 1 else _ONE_HOT_REACH) * (spread + _LEAST_SPREAD) / np.trace(free)
 
     left = jnp.where(np.diag(free), _DOUBT_LEFT, 1)
     jumped = Belief(home + _LEFT * (mean - home), outer(left, left) * bank.belief.cov)
     jump = jnp.maximum(_JUMP * spread, _LEAST_JUMP) / np.trace(free) * free
-    return Motion(shape, home, reach, jumped.widened(jump))
+    return Motion(push, step, home, reach, jumped.widened(jump))

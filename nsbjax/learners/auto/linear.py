@@ -1,6 +1,5 @@
 """AutoLinear: a linear bandit learner that is told nothing but its arms."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -13,23 +12,26 @@ from nsbjax.core.vectors import dot, unit
 from nsbjax.learners.auto import drift, frames
 from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses
 from nsbjax.learners.auto.kalman import TINY, Belief
-from nsbjax.learners.auto.likelihoods import miss_of_click, miss_of_number
+from nsbjax.learners.auto.likelihoods import Miss, miss_of_click, miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.auto.suspect import Suspect
+from nsbjax.learners.auto.tide import Tide
 from nsbjax.learners.published import Published
 from nsbjax.numerics.trees import change_if, select
 
 _HYPOTHESES = Hypotheses(
-    trends=(1000.0, 380.0, 140.0, 45.0),  # A trend does well only near the right memory,
-    walks=(1e5, 30.0),  # and a walk over a far wider range.
-    hazard=0.35,  # Below 1, since the quick walk also catches small jumps.
+    trends=(1000.0, 290.0, 120.0, 45.0),  # A trend does well only near the right memory,
+    walks=(1e5, 45.0),  # and a walk over a far wider range.
+    friction=0.13,  # With less, an unplayed arm is expected to keep its speed for too long.
+    lives=(2.5, 15.0, 110.0),  # The last is long, since small jumps show slowly.
+    hazard=0.25,  # Below 1, since the quick walk also catches small jumps.
     least_noise=5e-4,  # Bonuses are in proportion to the noise, and exact rewards need some too.
 )
-_PRIOR = 50.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
+_PRIOR = 90.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
 _CLICK_PRIOR = 1.5  # That of a logit: an arm's odds are within about 10 times those seen so far.
 _OPTIMISM = 1.85  # β. Below this, it now and then settles on a poor arm.
 _TRIAL_OPTIMISM = 0.7  # β in a trial, where the suspect's belief is already a hopeful one.
-_PASSING = 0.23  # β's factor on arms that change in every round, which explore for nothing.
+_PASSING = 0.35  # β's factor on arms that change in every round, which explore for nothing.
 _RECENT = 20.0  # The rounds over which it judges how often they change.
 # The noise of a made-up look at one coefficient, in each mend. It keeps the doubt in an unwatched
 # direction within about 1,000 times that in a watched one, which its rounding would else swamp.
@@ -42,6 +44,7 @@ class AutoLinearState(NamedTuple):
     rewards: RewardRange  # While they have two values, they are clicks.
     bank: Bank
     suspect: Suspect
+    tide: Tide
     frame: jax.Array  # W, [d, d].
     checksum: jax.Array  # Of the last round's arms.
     turnover: jax.Array  # The share of recent rounds in which that changed.
@@ -62,6 +65,9 @@ class AutoLinear(Published):
     An arm that is not played could improve unseen. So now and then it suspects the most neglected
     arm of that, and plays by that hypothesis until the rewards confirm or refute it.
 
+    Where the arms change from round to round, it also follows brief swings of c, which move all
+    rewards alike, so that it does not take them for a drift of θ.
+
     It plays `Arms` or a `Ball`. A round costs O(Kd²), and O(K) on one-hot arms.
 
     >>> import nsbjax as nsb
@@ -75,8 +81,8 @@ class AutoLinear(Published):
 
     def init(self, actions: Arms | Ball) -> AutoLinearState:
         frame, checksum = frames.first_frame(actions), frames.checksum(actions)
-        bank, suspect = _afresh((frames.block_count(actions), len(frame) + 1), False, 0.0)
-        return AutoLinearState(RewardRange.empty(), bank, suspect, frame, checksum, jnp.zeros(()))
+        parts = _afresh((frames.block_count(actions), len(frame) + 1), False, 0.0)
+        return AutoLinearState(RewardRange.empty(), *parts, frame, checksum, jnp.zeros(()))
 
     def act(self, key: jax.Array, state: AutoLinearState, actions: Any) -> tuple[jax.Array, Any]:
         hope = _hope(state)
@@ -89,21 +95,29 @@ class AutoLinear(Published):
         self, state: AutoLinearState, actions: Any, x: jax.Array, reward: jax.Array
     ) -> AutoLinearState:
         frame, z = frames.placed(state.frame, actions, x)
-        rewards, bank, suspect = state.rewards.with_reward(reward), state.bank, state.suspect
+        rewards, bank = state.rewards.with_reward(reward), state.bank
         clicks = rewards.has_two_values
         misled = (clicks != state.rewards.has_two_values) | (~clicks & bank.was_misled(rewards))
 
-        def restarted(_: Any) -> tuple[Bank, Suspect]:
+        def restarted(_: Any) -> tuple[Bank, Suspect, Tide]:
             return _afresh(z.shape, clicks, jnp.where(clicks, rewards.first_logit(reward), 0))
 
-        bank, suspect = change_if(misled, restarted, (bank, suspect))
+        bank, suspect, tide = change_if(misled, restarted, (bank, state.suspect, state.tide))
         bank = change_if(rewards.rounds % MEND_EVERY == 0, lambda b: _mended(b, rewards), bank)
 
         # Clicks have no noise to estimate, and their logits no other unit.
         bank, number = bank.scaled_to(_HYPOTHESES, rewards, reward)
         noise = jnp.where(clicks, 1.0, bank.noise)
         seen = jnp.where(clicks, reward > rewards.low, number)
-        judge = functools.partial(jax.lax.cond, clicks, miss_of_click, miss_of_number, seen)
+        # On arms that stay, one is played for long, and its own drift would pass for a tide.
+        level = state.turnover * tide.forecast(noise)
+
+        def judge(mean: jax.Array, doubt: jax.Array, unit: jax.Array) -> Miss:
+            given = seen, mean + level, doubt, unit
+            return jax.lax.cond(clicks, miss_of_click, miss_of_number, *given)
+
+        mean, doubt, _ = bank.belief.forecast(z)
+        tide = tide.after(judge(mean, doubt.clip(0), noise), level, noise)
         bank = bank._replace(noise=noise)
         bank, likelihood = bank.learnt(_HYPOTHESES, drift.motion(bank, z), z, judge)
 
@@ -116,7 +130,7 @@ class AutoLinear(Published):
 
         checksum = frames.checksum(actions)
         turnover = state.turnover + ((checksum != state.checksum) - state.turnover) / _RECENT
-        return AutoLinearState(rewards, bank, suspect, frame, checksum, turnover)
+        return AutoLinearState(rewards, bank, suspect, tide, frame, checksum, turnover)
 
     def optimism(self, state: AutoLinearState, actions: Any, x: jax.Array) -> jax.Array:
         rewards, z = state.rewards, frames.placed(state.frame, actions, x)[1]
@@ -131,11 +145,11 @@ class AutoLinear(Published):
         return found | {"noise_std": noise_std}
 
 
-def _afresh(shape: tuple[int, ...], clicks: Any, offset: Any) -> tuple[Bank, Suspect]:
+def _afresh(shape: tuple[int, ...], clicks: Any, offset: Any) -> tuple[Bank, Suspect, Tide]:
     blocks, n = shape
     cov = jnp.where(clicks, _CLICK_PRIOR, _PRIOR) * jnp.tile(jnp.eye(n), (blocks, 1, 1))
     bank = Bank.first(_HYPOTHESES, Belief(jnp.zeros(shape).at[:, 0].set(offset), cov))
-    return bank, Suspect.nobody(bank.belief)
+    return bank, Suspect.nobody(bank.belief), Tide.calm()
 
 
 def _mended(bank: Bank, rewards: RewardRange) -> Bank:

@@ -22,11 +22,11 @@ from nsbjax.numerics.trees import change_if
 # How fast neglect grows, over (1 + jumps)/√t. The root balances the trials' cost against a delay's.
 # The jumps count in full, since where some were found, others have probably been missed.
 # It is divided among the d directions. Arms that share coefficients already watch each other.
-_WATCH, _ONE_HOT_WATCH = 0.09, 0.78
+_WATCH, _ONE_HOT_WATCH = 0.09, 1.0
 _GLANCE = 0.01  # The neglect that a play leaves. With none, it could divide by 0.
 # A trial of an arm far behind is dear and unlikely to pay. So an arm is due once its neglect is
 # 1 + gap²/_CLOSE, with the gap in noises, or _RAREST if that is less.
-_CLOSE, _RAREST = 3.0, 60.0
+_CLOSE, _RAREST = 2.0, 60.0
 _LEAD = 2.5  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
 _SUSPICION = 0.15  # A suspect's first chance of being right.
 _CLEARED, _PROVEN = 0.05, 0.7  # Its trial ends below or above these.

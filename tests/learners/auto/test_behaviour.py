@@ -1,8 +1,11 @@
 """What the learners with nothing to tune promise, each against another learner or problem."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import signal
 
 import nsbjax as nsb
 from nsbjax import environments as envs
@@ -103,6 +106,27 @@ def test_it_finds_an_arm_that_improved_while_another_was_played():
     path = envs.Piecewise([[0.5, 0.0, 0.2], [0.5, 0.9, 0.2]], [1000])
     totals = regret(nsb.AutoLinear(), envs.LinearBandit(T, path, 0.3, "one-hot"), checkpoints=3)
     assert totals[2] - totals[1] < 0.1 * 0.4 * 1000
+
+
+class Shaken(Distorted):
+    """Adds each round's shock to the reward, whichever arm was played."""
+
+    shocks: Any = None
+
+    def update(self, state, actions, x, reward):
+        return super().update(state, actions, x, reward + jnp.asarray(self.shocks)[state[1]])
+
+
+@pytest.mark.slow
+def test_shocks_that_changing_arms_share_cost_less_if_they_last():
+    rng = np.random.default_rng(3)
+    lasting = signal.lfilter([1], [1, -0.95], 0.3 * rng.normal(size=T))
+    env = envs.LinearBandit(T, envs.random_tour(T, 2.0, 4), 0.3, 10, redraw=True)
+    with_lasting, with_shuffled = (
+        regret(Shaken(nsb.AutoLinear(), shocks=shocks), env, 32)
+        for shocks in (lasting, rng.permutation(lasting))
+    )
+    assert with_lasting < 0.7 * with_shuffled
 
 
 @pytest.mark.parametrize("kind", [nsb.AutoLinear, nsb.AutoConvex])

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import integrate, signal, special, stats
+from scipy import integrate, linalg, signal, special, stats
 
 import nsbjax as nsb
 from nsbjax.learners.auto import frames
@@ -16,6 +16,7 @@ from nsbjax.learners.auto.kalman import Belief, mixture
 from nsbjax.learners.auto.likelihoods import miss_of_click, miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
 from nsbjax.learners.auto.suspect import Suspect
+from nsbjax.learners.auto.tide import Tide
 from nsbjax.learners.auto.trends import Trends
 
 
@@ -135,13 +136,20 @@ def test_a_click_gives_nearly_the_exact_posterior(click, mean):
 
 
 def test_each_hypothesis_wins_on_the_motion_that_it_describes():
-    hypotheses = Hypotheses(trends=(40.0,), walks=(1e5, 10.0), hazard=1.0, least_noise=1e-5)
+    hypotheses = Hypotheses(
+        trends=(40.0,),
+        walks=(1e5, 10.0),
+        friction=0.08,
+        lives=(2.5, 15.0, 70.0),
+        hazard=1.0,
+        least_noise=1e-5,
+    )
     one = jnp.ones((1, 1, 1))
 
     def step(state, reward):
         bank, rewards = state[0], state[1].with_reward(reward)
         bank, seen = bank.scaled_to(hypotheses, rewards, reward)
-        motion = Motion(one, bank.belief.mean, 1e9, bank.belief.widened(25))
+        motion = Motion(one, one, bank.belief.mean, 1e9, bank.belief.widened(25))
         judge = functools.partial(miss_of_number, seen)
         return (bank.learnt(hypotheses, motion, one[0], judge)[0], rewards), None
 
@@ -158,6 +166,22 @@ def test_each_hypothesis_wins_on_the_motion_that_it_describes():
     noise = rng.normal(size=len(t))
     assert run(noise).jumps < 0.5
     assert 3 < run(6 * (t // 500 % 2) + noise).jumps < 8  # Of 7. The quick walk takes some.
+
+
+@pytest.mark.parametrize("step_std", [0.0, 0.5])
+def test_a_tide_is_forecast_nearly_as_well_as_by_the_exact_filter(step_std):
+    rng, keep, scale = np.random.default_rng(3), 0.9, 20.0
+    levels = signal.lfilter([1], [1, -keep], step_std * rng.normal(size=5000))
+    best = linalg.solve_discrete_are([[keep]], [[1.0]], [[step_std**2]], [[1.0]]).item()
+    noise = scale**2 * (1 + best)
+
+    def step(tide, reward):
+        level = tide.forecast(noise)
+        return tide.after(miss_of_number(reward, level, 0.0, noise), level, noise), level
+
+    rewards = scale * (levels + rng.normal(size=len(levels)))
+    forecasts = jax.lax.scan(step, Tide.calm(), rewards)[1] / scale
+    assert np.mean((forecasts - levels) ** 2) < 1.25 * best + 0.005
 
 
 def test_the_frame_gives_the_same_geometry_in_any_basis():
