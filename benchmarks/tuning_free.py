@@ -3,7 +3,7 @@
 python benchmarks/tuning_free.py [FIRST LAST]
 
 Each family has a problem for every whole number. The learners were designed on 0 to 35 and
-on 1,000 to 1,029. The default, 36 to 41, was kept back.
+on 1,000 to 1,029. The default, 48 to 53, was kept back.
 """
 
 import sys
@@ -178,6 +178,6 @@ def compare(ours, families, problem, numbers):
 
 
 if __name__ == "__main__":
-    first, last = map(int, sys.argv[1:] or (36, 41))
+    first, last = map(int, sys.argv[1:] or (48, 53))
     compare(nsb.AutoLinear(), LINEAR, linear_problem, range(first, last + 1))
     compare(nsb.AutoConvex(), CONVEX, convex_problem, range(first, last + 1))
