@@ -285,3 +285,7 @@ class Program:
     team: int  # How many lanes share a call, or 0 if each has its own.
     inputs: list[Table]
     outputs: list[Buffer]
+
+    def pads(self, memory: Table | Buffer) -> bool:
+        """Whether a team's vector may reach past its end. The caller's memory has no such room."""
+        return memory not in self.inputs and memory not in self.outputs

@@ -41,8 +41,7 @@ class Memory:
     def __init__(self, plan: Plan, layout: Layout, function: Function, entry: list[str]) -> None:
         self._layout, self._function, self._varying = layout, function, plan.varying
         self._program, self._strides = plan.program, plan.strides
-        self._team = plan.program.team
-        self._own_lane = 0 if self._team else "%lane"
+        self._own_lane = 0 if plan.program.team else "%lane"
         self.constants: list[str] = []
         self._bases: dict[Table | Buffer, str] = {
             table: f"%input{i}" for i, table in enumerate(plan.program.inputs)
@@ -55,12 +54,13 @@ class Memory:
 
     def reach(self, memory: Table | Buffer, index: Value, live: int, lanes: int) -> int:
         """How many lanes may take part in an access. All may, if the others fall in padding."""
+        if not live:
+            return lanes
         program, base = self._program, index.position.base
-        is_padded = memory not in (*program.inputs, *program.outputs)
-        ends_memory = is_padded and index.position == (program.lane, memory.size - live)
+        ends_memory = program.pads(memory) and index.position == (program.lane, memory.size - live)
         ends_line = isinstance(memory, Buffer) and memory.line_ends.get(index) == live
         is_adjacent = base is not None and self._strides.get(base) == 1
-        return live if live and not (is_adjacent and (ends_memory or ends_line)) else lanes
+        return lanes if is_adjacent and (ends_memory or ends_line) else live
 
     def read(
         self,
@@ -166,7 +166,7 @@ class Memory:
     def _embed(self, table: Table) -> None:
         assert table.contents is not None
         name, raw = f"@constant{len(self.constants)}", table.contents.tobytes()
-        raw += bytes(self._team * table.dtype.itemsize)
+        raw += bytes(self._program.team * table.dtype.itemsize)
         text = "\\" + raw.hex("\\")
         self.constants.append(
             f'{name} = private {self._layout.space} constant [{len(raw)} x i8] c"{text}", align 8'

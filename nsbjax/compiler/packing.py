@@ -113,8 +113,8 @@ class _Packer:
         return None if may_trap or I64 in dtypes else (*kind, dtypes)
 
     def _is_readable(self, read: Value, start: Subscript) -> bool:
-        """Whether a whole vector from there is within bounds. Only our own memory is padded."""
-        is_padded = read.data not in (*self._program.inputs, *self._program.outputs)
+        """Whether a whole vector from there is within bounds."""
+        is_padded = self._program.pads(read.data)
         ends = [start] if is_padded else [start, start.moved(self._program.team - 1)]
         return all((read.data, read.block, end) in self._places for end in ends)
 

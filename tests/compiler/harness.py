@@ -19,8 +19,8 @@ def _signature(function, arguments):
     return lambda _, __, column: function(*column), ((), jax.ShapeDtypeStruct((), "i4"), column)
 
 
-def plan_of(function, *arguments):
-    return planned(*trace(*_signature(function, arguments))[0])
+def plan_of(function, *arguments, team=0, storage=Storage.DENSE):
+    return planned(*trace(*_signature(function, arguments))[0], team, storage)
 
 
 def in_team(function, *arguments, lanes=8, compiled_by=CpuKernel, storage=Storage.PADDED):

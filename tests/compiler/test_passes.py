@@ -9,7 +9,6 @@ import pytest
 from jax import lax
 
 from nsbjax.compiler import plan
-from nsbjax.compiler.calling import trace
 from nsbjax.compiler.census import census
 from nsbjax.compiler.ir import Loop
 from nsbjax.compiler.storage import Storage
@@ -115,10 +114,7 @@ def assert_shared(function, arguments, op):
     first = [argument[:1] for argument in arguments]
     on_warp = in_team(function, *first, lanes=32, compiled_by=on_host_gpu)
     assert_same(on_warp, jax.tree.map(lambda leaf: leaf[:1], alone), tolerance=0)
-
-    types = (), (), tuple(jax.ShapeDtypeStruct(a.shape[1:], a.dtype) for a in arguments)
-    source, _ = trace(lambda _, __, column: function(*column), types)
-    assert census(plan.planned(*source, 8))[op]
+    assert census(plan_of(function, *arguments, team=8))[op]
 
 
 @pytest.mark.parametrize(("width", "shift"), [(6, 0), (19, 1)])
@@ -148,9 +144,8 @@ def test_a_team_keeps_a_tall_matrix_by_columns(shape):
         points = lax.fori_loop(0, 4, step, points)
         return points, points.ravel()[5:], points.sum(0)
 
-    def scattered(*how):
-        types = (), (), tuple(jax.ShapeDtypeStruct(a.shape[1:], a.dtype) for a in arguments)
-        counts = census(plan.planned(*trace(lambda _, __, column: pulled(*column), types)[0], *how))
+    def scattered(team, storage):
+        counts = census(plan_of(pulled, *arguments, team=team, storage=storage))
         return counts["gather"] + counts["scatter"]
 
     arguments = normals(*shape, lanes=2), normals(shape[0], seed=1, lanes=2)
