@@ -66,6 +66,8 @@ class Builder:
         self._sweeps = itertools.count(1)
         self.team, self.storage, self.lane = team, storage, self.parameter(I64)
         self.lane.in_lane = True
+        # For a counter that is known to stay below an end: itself as an index, and that end.
+        self.ranges: dict[Value, tuple[Value, int]] = {}
         self.turned: dict[tuple, Buffer] = {}
         self.carried_strips: list[Sequence[Value]] = []
         self._tables: dict[tuple, Table] = {}

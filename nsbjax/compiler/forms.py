@@ -146,7 +146,7 @@ class Planner:
             operands = [self.indexable(operand) for operand in operands]
             must_store, lesson = is_small(shape) and not in_place, ("excerpt", self.equation)
             if not (must_store or product) and any(x.size >= _EXCERPT * size for x in operands):
-                must_store = lesson in self._lessons.must_copy
+                must_store = self.has_learnt(lesson)
                 element = element if must_store else _blaming(lesson, element)
             formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
@@ -274,7 +274,8 @@ class Planner:
 
     def revision(self, array: Array, update: Array, starts: Array | Sequence[Value]) -> Draft:
         """A draft of `array`, into which `update` will go at `starts`."""
-        has_home = self.owns(array) and array.size > MAX_SELECTED
+        is_column = not isinstance(starts, Array) and any(i in self.builder.ranges for i in starts)
+        has_home = self.owns(array) and (array.size > MAX_SELECTED or is_column)
         if is_small(array.shape) and is_small(update.shape) and not has_home:
             if isinstance(starts, Array):
                 starts = self.elements(starts)
@@ -294,7 +295,11 @@ class Planner:
         return StoredDraft(StoredDraft(array, self.equation).finished(), self.equation)
 
     def may_overwrite(self, array: Array) -> bool:
-        return self.owns(array) and self.equation not in self._lessons.must_copy
+        return self.owns(array) and not self.has_learnt(self.equation)
+
+    def has_learnt(self, lesson: Any) -> bool:
+        """Whether an earlier attempt ended in `StaleReadError(lesson)`."""
+        return lesson in self._lessons.must_copy
 
     def owns(self, array: Array) -> bool:
         memory = array.memory if isinstance(array, Stored) else None

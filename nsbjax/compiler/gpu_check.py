@@ -13,6 +13,7 @@ from nsbjax.compiler.batching import in_xla
 from nsbjax.compiler.calling import run, trace
 from nsbjax.compiler.cuda import CudaKernel
 from nsbjax.compiler.plan import Mapping, planned
+from nsbjax.compiler.storage import Storage
 
 
 @functools.cache
@@ -36,7 +37,8 @@ def fault_of(device: Any) -> str | None:
         types = jax.tree.map(lambda a: jax.ShapeDtypeStruct((), a.dtype), arguments)
         (source, results), placed = trace(walk, types), jax.device_put(arguments, device)
         expected = jax.jit(in_xla(walk))(*placed)
-        for plan in planned(*source).mapped(Mapping.PAIRS), planned(*source, ptx.WARP):
+        alone = planned(*source).mapped(Mapping.PAIRS)
+        for plan in alone, planned(*source, ptx.WARP, Storage.PADDED):
             on_gpu = CudaKernel(plan, device.local_hardware_id)
             got = jax.jit(functools.partial(run, on_gpu, plan.mapping, results))(*placed)
             if not np.allclose(got, expected, atol=1e-4):

@@ -69,7 +69,13 @@ def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:
     return any((load.buffer, *load.result.args) not in own for load in loads)
 
 
-def home_for(planner: Planner, array: Array) -> StoredDraft:
+def homes_for(planner: Planner, arrays: dict[int, Array]) -> dict[int, StoredDraft]:
+    # Those that read more buffers come first, since the others may be about to overwrite them.
+    order = sorted(arrays, key=lambda i: (planner.owns(arrays[i]), -len(arrays[i].sources)))
+    return {i: _home_for(planner, arrays[i]) for i in order}
+
+
+def _home_for(planner: Planner, array: Array) -> StoredDraft:
     """As `Planner.claim`, but a formula takes the place of a buffer that it merely updates."""
     builder = planner.builder
     for old in _stored_operands(array):

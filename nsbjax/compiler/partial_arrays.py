@@ -92,7 +92,7 @@ class StoredDraft(Draft):
 
     def __init__(self, target: Stored, writer: object) -> None:
         assert isinstance(target.memory, Buffer)
-        self.builder, self.buffer = target.builder, target.memory
+        self.builder, self.buffer, self.shape = target.builder, target.memory, target.shape
         self._target, self._writer, self.position = target, writer, target.position
 
     def at(self, index: Index) -> Value:

@@ -37,9 +37,12 @@ def entry(tree: Any, i: jax.Array, axis: int = 0) -> Any:
     return jax.tree.map(picked, tree)
 
 
-def with_entry(tree: Any, i: jax.Array, new: Any) -> Any:
+def with_entry(tree: Any, i: jax.Array, new: Any, axis: int = 0) -> Any:
     def replaced(all_: jax.Array, one: jax.Array) -> jax.Array:
-        return jax.lax.dynamic_update_index_in_dim(all_, one, i, 0, allow_negative_indices=False)
+        along = axis % all_.ndim
+        return jax.lax.dynamic_update_index_in_dim(
+            all_, one, i, along, allow_negative_indices=False
+        )
 
     return jax.tree.map(replaced, tree, new)
 

@@ -9,7 +9,8 @@ import pytest
 from jax import lax
 from scipy import special
 
-from tests.compiler.harness import fused
+from nsbjax.compiler.census import census
+from tests.compiler.harness import fused, plan_of
 
 EXACT = {
     "acos": np.arccos,
@@ -93,3 +94,27 @@ def test_powers_and_angles(dtype):
     assert ulps(power, x.astype("f8") ** y).max() <= 4
     assert ulps(angle, np.arctan2(y.astype("f8"), 1 - x)).max() <= 4
     assert ulps(log2, np.log2(x.astype("f8"))).max() <= 4
+
+
+BOUNDED = {
+    "clipped": (lambda x: x.clip(1e-6, 3), True),
+    "one less a clipped one": (lambda x: 1 - x.clip(max=1 - 1e-6), True),
+    "a size and a little": (lambda x: abs(x) + 1e-9, True),
+    "clipped to zero": (lambda x: x.clip(0), False),
+    "only from above": (lambda x: x.clip(max=2), False),
+    "one less one": (lambda x: 1 - x.clip(0.5, 1), False),
+    "lost in rounding": (lambda x: (abs(x) + 1e-9) + 1 - 1, False),
+}
+
+
+@pytest.mark.parametrize("name", BOUNDED)
+def test_a_logarithm_skips_its_special_cases_only_where_they_cannot_occur(name):
+    bounded, is_positive = BOUNDED[name]
+    x = np.append(samples("f4"), np.float32(0))
+    found = fused(lambda x: jnp.log(bounded(x)), x)
+    np.testing.assert_array_equal(found, fused(jnp.log, fused(bounded, x)))
+    whole, parts = (
+        sum(census(plan_of(function, x))["select"] for function in functions)
+        for functions in ([lambda x: jnp.log(bounded(x))], [bounded, jnp.log])
+    )
+    assert (whole < parts) == is_positive

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from jax import lax
 
 from nsbjax.compiler.storage import Storage
+from nsbjax.numerics.columns import update_columns
 from tests.compiler.harness import (
     assert_agrees,
     assert_same,
@@ -58,6 +59,7 @@ OPERATIONS = {
     "dot": lambda a, b: bounded(a[0] @ b[1] + (a[:, 0] * b[:, 1]).sum() + b),
     "triangle": lambda a, b: bounded(jnp.triu(a * b[0]) + b),
     "outer": lambda a, b: bounded(a + jnp.outer(b[:, 0], a[-1])),
+    "columns": lambda a, b: update_columns(lambda x, y: bounded(x[::-1] * y + x[0]), a, b),
     "iota": lambda a, b: bounded(jnp.arange(len(a))[:, None] + 0 * a[0, 0] + b[:1]),
 }
 

@@ -12,6 +12,7 @@ from nsbjax.compiler.functions.floats import (
     undefined,
     with_sign_of,
 )
+from nsbjax.compiler.functions.intervals import is_positive
 from nsbjax.compiler.functions.polynomials import series, two_product, two_sum
 from nsbjax.compiler.ir import F32, F64, Value
 
@@ -91,6 +92,8 @@ def _log_parts(x: Value) -> tuple[Value, Value, Value, Value]:
 
 
 def _log_or_special(x: Value, result: Value) -> Value:
+    if is_positive(x):
+        return (x < math.inf).where(result, x)
     nan = undefined(x) if x.dtype == F32 else math.nan  # As XLA has them.
     special = (x <= -np.finfo(x.dtype).tiny).where(nan, (x < 1).where(-math.inf, x))
     return ((x >= np.finfo(x.dtype).tiny) & (x < math.inf)).where(result, special)

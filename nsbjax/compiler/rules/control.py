@@ -8,15 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
-from nsbjax.compiler.arrays import Array, Unrolled, element_type
+from nsbjax.compiler.arrays import MAX_UNROLLED_AXIS, Array, Unrolled, element_type
 from nsbjax.compiler.ir import I32, Value
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.loops import SHORT_AXIS
-from nsbjax.compiler.overwriting import home_for
+from nsbjax.compiler.overwriting import homes_for
+from nsbjax.compiler.rules.columns import by_columns, goes_by_columns
 from nsbjax.compiler.rules.context import Context, Rule
 from nsbjax.compiler.rules.crossing import CALLS, Crossing, needs_home
+from nsbjax.compiler.rules.elementwise import CHEAP
 from nsbjax.compiler.rules.shapes import layer, stacked
 from nsbjax.compiler.strips import note_carried
+
+_TINY_BODY = 8
 
 
 def _loop(
@@ -30,9 +34,7 @@ def _loop(
     planner, positions = context.planner, range(len(initial))
     housed = [i for i in positions if needs_home(body_jaxpr, i)]
     values = [value for i in positions if i not in housed for value in planner.elements(initial[i])]
-    # Those that read more buffers come first, since the others may be about to overwrite them.
-    housed.sort(key=lambda i: (planner.owns(initial[i]), -len(initial[i].sources)))
-    homes = {i: home_for(planner, initial[i]) for i in housed}
+    homes = homes_for(planner, {i: initial[i] for i in housed})
     crossing = Crossing(planner, [opened(body_jaxpr).outvars[i].aval for i in positions], homes)
 
     def following(carried: list[Value]) -> list[Value]:
@@ -110,7 +112,8 @@ def _scan(
     planner, equation = context.planner, context.equation
     # A lone round is still a loop, so that it is rounded as it would be among others.
     is_lone = length == 1 and context.builder.block is context.builder.root
-    is_unrolled = length and (unroll == 0 or unroll >= length) and not is_lone
+    is_wanted = unroll == 0 or unroll >= length or (length <= MAX_UNROLLED_AXIS and _is_tiny(jaxpr))
+    is_unrolled = length and is_wanted and not is_lone
     operands = operands if is_unrolled else _entering(context, operands)
     carries = len(equation.outvars) - count_stacked(equation.outvars, opened(jaxpr).outvars)
     first_x = len(operands) - count_stacked(equation.invars, opened(jaxpr).invars)
@@ -128,6 +131,9 @@ def _scan(
         by_result = zip(y_types, zip(*steps, strict=True), strict=True)
         return carry + [stacked(context, y.shape, rows, 0) for y, rows in by_result]
 
+    if not (xs or y_types) and goes_by_columns(jaxpr, carry, length):
+        return by_columns(context, jaxpr, fixed, carry, length)
+
     ys = [planner.allocate(element_type(y.dtype), y.shape) for y in y_types]
     xs = tuple(map(planner.indexable, xs))
 
@@ -141,6 +147,14 @@ def _scan(
     if length:
         carry = _loop(context, jaxpr, carry, lambda done, _: done < length, step)
     return [*carry, *(y.finished() for y in ys)]
+
+
+def _is_tiny(jaxpr: Any) -> bool:
+    """A few operations on scalars, as in a running sum, whose rows had better stay in registers."""
+    equations = opened(jaxpr).eqns
+    return len(equations) <= _TINY_BODY and all(
+        each.primitive.name in CHEAP and not each.outvars[0].aval.shape for each in equations
+    )
 
 
 def _cond(
@@ -183,8 +197,13 @@ def _passed_through(branches: Any, position: int) -> list[int]:
 
 
 def _platform_index(context: Context, *, platforms: Sequence[Sequence[str] | None]) -> Array:
-    """The CPU's branch on every target, so that all give the same bits."""
-    chosen = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
+    """A branch named "fused", or else the CPU's: on every target, so all give the same bits."""
+    chosen = next(
+        i
+        for wanted in ("fused", "cpu", None)
+        for i, names in enumerate(platforms)
+        if wanted in (names or [None])
+    )
     return Unrolled.scalar(context.builder.constant(chosen, I32))
 
 

@@ -166,7 +166,7 @@ _COSTLY: dict[str, tuple[Callable[..., Value], int]] = {
     "rsqrt": (lambda x: 1 / x.apply("sqrt"), 6),
     "sqrt": (lambda x: x.apply("sqrt"), 3),
 }
-_CHEAP: dict[str, Callable[..., Value]] = {
+CHEAP: dict[str, Callable[..., Value]] = {
     "abs": abs,
     "add": add,
     "add_any": add,
@@ -235,7 +235,7 @@ def _convert_element_type(context: Context, x: Array, *, new_dtype: Any, weak_ty
 
 
 RULES: dict[str, Rule] = (
-    {name: mapped(rule) for name, rule in _CHEAP.items()}
+    {name: mapped(rule) for name, rule in CHEAP.items()}
     | {name: mapped(*rule) for name, rule in _COSTLY.items()}
     | {"convert_element_type": _convert_element_type}
 )

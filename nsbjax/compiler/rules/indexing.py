@@ -19,6 +19,9 @@ from nsbjax.compiler.strips import has_strips
 
 def _clamped(start: Value, room: int) -> tuple[Value, Value]:
     """The nearest index from 0 to `room`, and whether that is `start`."""
+    index, end = start.builder.ranges.get(start, (None, 0))
+    if index is not None and end <= room + 1:
+        return index, start.builder.constant(True, BOOL)
     nearest = start.clamp(0, min(room, np.iinfo(start.dtype).max))
     return nearest.to(I64) if room else start.builder.index(0), nearest.eq(start)
 
