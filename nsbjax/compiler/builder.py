@@ -20,6 +20,7 @@ from nsbjax.compiler.ir import (
     Block,
     Branch,
     Buffer,
+    Fill,
     Load,
     Loop,
     Store,
@@ -115,6 +116,13 @@ class Builder:
         block, block.spread = self.block, True
         yield
         block.spread = False
+
+    @contextlib.contextmanager
+    def filling(self, buffers: list[Buffer]) -> Iterator[None]:
+        """For statements that write each element of `buffers` once."""
+        first = len(self.block.statements)
+        yield
+        self.block.fills.append(Fill(range(first, len(self.block.statements)), buffers))
 
     def spend(self, values: int) -> None:
         """Count towards the size limit, if possible before doing the work."""

@@ -257,13 +257,16 @@ class Planner:
 
     def copy(self, array: Array, dense: bool = False) -> Stored:
         draft = self.allocate(array.dtype, array.shape, dense)
-        draft.paste(array)
+        with self.builder.filling([draft.buffer]):
+            draft.paste(array)
         return draft.finished()
 
     def allocate(self, dtype: np.dtype, shape: Shape, dense: bool = False) -> StoredDraft:
         builder, block = self.builder, self.builder.block
         placement = AS_IN_JAX if dense else builder.storage.placement(shape, builder.team)
-        buffer = Buffer(dtype, math.prod(placement.extents(shape)), scope=block, owner=block)
+        buffer = Buffer(
+            dtype, math.prod(placement.extents(shape)), block, block, (shape, placement)
+        )
         return StoredDraft(Stored(dtype, shape, block, builder, buffer, placement), self.equation)
 
     def blank(self, dtype: np.dtype, shape: Shape) -> Draft:

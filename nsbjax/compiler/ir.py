@@ -180,6 +180,14 @@ class Block:
     spread: bool = False  # Whether the lanes of a team are each at an element of their own.
     live: int = 0  # If set, the lanes from this one on are past the end of their arrays.
     ahead: set[Value] = dataclasses.field(default_factory=set)  # What is for a loop's next pass.
+    fills: list[Fill] = dataclasses.field(default_factory=list)
+
+
+class Fill(NamedTuple):
+    """Statements of a block, as it was lowered, that write each element of some buffers once."""
+
+    places: range
+    buffers: list[Buffer]
 
 
 @dataclasses.dataclass(eq=False)
@@ -199,15 +207,17 @@ class Table:
 class Buffer:
     """Memory of which each lane has its own, and whose contents last for one run of `scope`.
 
-    `owner` is the block that may overwrite it, and `writers` lists who has done so. `readers` has
-    the builder's sweeps that read it. `line_ends` has the positions of a team's last vectors in
-    padded lines, with their numbers of elements.
+    `owner` is the block that may overwrite it, and `writers` lists who has done so. `form` is equal
+    for buffers that keep each element in the same place. `readers` has the builder's sweeps that
+    read it. `line_ends` has the positions of a team's last vectors in padded lines, with their
+    numbers of elements.
     """
 
     dtype: np.dtype
     size: int
     scope: Block
     owner: Block
+    form: Any = None
     writers: list[Any] = dataclasses.field(default_factory=list)
     readers: set[int] = dataclasses.field(default_factory=set)
     line_ends: dict[Value, int] = dataclasses.field(default_factory=dict)
@@ -216,7 +226,11 @@ class Buffer:
 @dataclasses.dataclass(eq=False)
 class Load:
     buffer: Buffer
-    result: Value  # Its argument is the index.
+    result: Value
+
+    @property
+    def index(self) -> Value:
+        return self.result.args[0]
 
 
 @dataclasses.dataclass(eq=False)

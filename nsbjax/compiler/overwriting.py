@@ -48,7 +48,8 @@ def _write_together(builder: Builder, group: Writes) -> None:
 
     largest = max(group.values(), key=lambda array: array.size)
     shape = long_shape(largest.shape)
-    for_each(builder, shape, visit, cost_of(group.values()) * largest.size / math.prod(shape))
+    with builder.filling([home.buffer for home in group]):
+        for_each(builder, shape, visit, cost_of(group.values()) * largest.size / math.prod(shape))
 
 
 def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:

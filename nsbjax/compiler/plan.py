@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from nsbjax.compiler import analysis
 from nsbjax.compiler.ahead import work_ahead
 from nsbjax.compiler.bulk import work_in_bulk
+from nsbjax.compiler.in_place import work_in_place
 from nsbjax.compiler.ir import Program, Value
 from nsbjax.compiler.lowering import Role, lower
 from nsbjax.compiler.packing import pack_strips
@@ -49,6 +50,7 @@ def planned(
 ) -> Plan:
     """With a `team` of so many lanes for each call, or else with a lane for each column."""
     program = lower(jaxpr, roles, team, storage)
+    work_in_place(program)
     pack_strips(program)
     work_in_bulk(program)
     work_ahead(program)

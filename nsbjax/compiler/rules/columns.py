@@ -76,7 +76,7 @@ def _keeps_to(builder: Builder, column: Value, homes: Collection[StoredDraft]) -
     }
     buffers = {home.buffer for home in homes}
     return all(
-        (each.buffer, each.index if isinstance(each, Store) else each.result.args[0]) in own
+        (each.buffer, each.index) in own
         for each, _ in statements(builder.block)
         if isinstance(each, Store) or (isinstance(each, Load) and each.buffer in buffers)
     )
