@@ -112,6 +112,7 @@ CASES = {
     ),
     "cexo": Case(lambda: nsb.CExO(0.5, 0.01, **COVER), LINE, waiting=True),
     "cexo-lazy": Case(lambda: nsb.CExO(0.5, 0.01, lazy=True, **COVER), LINE),
+    "cexo-coins": Case(lambda: nsb.CExO(0.3, 0.01, **COVER), LINE, waiting=True),
     "cexo-scaled": Case(lambda: nsb.CExO(0.3, 0.01, **COVER), LINE, waiting=True),
     "master": Case(lambda: nsb.Master(nsb.StaticUCB(noise_std=1.0), 64, 0.3), waiting=True),
     "master-ball": Case(lambda: nsb.Master(nsb.StaticUCB(**LINEAR), 64, 5.0), BALL),

@@ -5,9 +5,12 @@ import json
 import jax
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import nsbjax as nsb
 from nsbjax import learners
+from nsbjax.learners.convex.exo_losses import dictionary
+from nsbjax.learners.convex.exo_steps import Coins
 from tests.interop.saved_learners import CASES, FOLDER, FOLLOWING
 
 
@@ -44,8 +47,11 @@ def test_an_older_cexo_carries_on_from_the_same_distribution_and_solution(name):
     path = FOLDER / f"{name}.npz"
     agent, saved = nsb.AskTell.load(path), dict(np.load(path))
     np.testing.assert_array_equal(agent.state.log_q, saved["state.log_q"])
-    if (logits := saved.get("state.solver.loss_logits")) is not None:
-        np.testing.assert_allclose(agent.state.solver.roots**2, np.exp(logits), rtol=1e-6)
+    logits, solver = saved.get("state.solver.loss_logits"), agent.state.solver
+    weights = softmax(2 * np.log(saved["state.solver.roots"]) if logits is None else logits, axis=1)
+    np.testing.assert_allclose(solver.roots**2, weights, rtol=1e-5)
+    losses = np.einsum("bfx,bfz->zx", weights, dictionary(np.linspace([-1], [1], 5)).losses)
+    np.testing.assert_allclose(solver.coins, Coins.of(losses), atol=1e-3)
     rounds, same = json.loads(path.with_suffix(".json").read_text()), []
     for expected in rounds:
         x = agent.ask() if agent.pending is None else agent.pending

@@ -8,7 +8,7 @@ import numpy as np
 
 from nsbjax.core.settings import modules_in
 from nsbjax.learners import CExO
-from nsbjax.learners.linear.few_arms import RECENT
+from nsbjax.learners.convex.exo_losses import dictionary
 from nsbjax.numerics.compensated import Kahan
 from nsbjax.numerics.pending import Pending
 from nsbjax.numerics.ridge import RecursiveRidge
@@ -60,7 +60,28 @@ def upgraded(
             _keep_by_arm(arrays, name.removesuffix(".surpluses"), actions.features)
         elif name.endswith(".tide.level"):
             _start_calm_tide(arrays, name.removesuffix(".tide.level"))
+    for name in set(needed) - arrays.keys() if header["version"] <= 6 else ():
+        if name.endswith(".solver.warm_up"):
+            losses = dictionary(_cexo_in(learner).layout(actions)).losses
+            _mix_losses(arrays, name.removesuffix(".warm_up"), losses)
     return header, arrays
+
+
+def _cexo_in(learner: Any) -> CExO:
+    return next(each for each in modules_in(learner) if isinstance(each, CExO))
+
+
+def _mix_losses(arrays: dict[str, np.ndarray], part: str, losses: np.ndarray) -> None:
+    """cExO's solver used to keep only unnormalised weights, and was warm from the start."""
+    roots = arrays[f"{part}.roots"]
+    weights = roots.astype(np.float64) ** 2
+    weights /= weights.sum(axis=-2, keepdims=True)
+    one = np.einsum("...bfx,bfz->...zx", weights, losses).clip(1e-6, 1 - 1e-6).astype(roots.dtype)
+    log_odds = np.log(one) - np.log(1 - one)
+    arrays[f"{part}.roots"] = np.sqrt(weights).astype(roots.dtype)
+    arrays[f"{part}.coins.one"], arrays[f"{part}.coins.log_odds"] = one, log_odds
+    arrays[f"{part}.coins.negentropy"] = one * log_odds + np.log(1 - one)
+    arrays[f"{part}.warm_up"] = np.zeros(roots.shape[:-3], np.int32)
 
 
 def _start_calm_tide(arrays: dict[str, np.ndarray], part: str) -> None:
@@ -83,7 +104,7 @@ def _keep_by_arm(arrays: dict[str, Any], part: str, features: Any) -> None:
             merged = jax.jit(merge)(pending, RecursiveRidge(Kahan(*sums[:2]), Kahan(*sums[2:])))
         arrays |= zip(names, map(np.asarray, jax.tree.leaves(merged)), strict=True)
     rows, count = np.asarray(features, means.dtype), len(features)
-    zeros = {"surpluses": (count,), "covariances": (count, count), "recent": (RECENT, count)}
+    zeros = {"surpluses": (count,), "covariances": (count, count), "recent": (4, count)}
     tables = {name: np.zeros(shape, means.dtype) for name, shape in zeros.items()}
     tables |= {"features": rows, "gram": rows @ rows.T, "plays": np.zeros(count, np.int32)}
     for name, table in (tables | {"period": np.ones((), period.dtype)}).items():
@@ -106,8 +127,8 @@ def _derive(arrays: dict[str, np.ndarray], name: str, learner: Any, actions: Any
         weights, played = arrays[f"{part}.weights"], arrays[f"{part}.played"][..., None]
         arrays[name] = np.take_along_axis(weights, played, -1)[..., 0]
     elif field == "played" and f"{part}.log_q" in arrays:  # and cExO not even that.
-        cexo = next(each for each in modules_in(learner) if isinstance(each, CExO))
-        nearest = np.linalg.norm(cexo.cover_of(actions) - arrays["x"], axis=1).argmin()
+        cover = _cexo_in(learner).cover_of(actions)
+        nearest = np.linalg.norm(cover - arrays["x"], axis=1).argmin()
         arrays[name] = np.full(arrays[f"{part}.log_q"].shape[:-1], nearest, np.int32)
     elif field == "roots" and f"{part}.loss_logits" in arrays:  # Of cExO's solver.
         arrays[name] = np.exp(arrays.pop(f"{part}.loss_logits") / 2)

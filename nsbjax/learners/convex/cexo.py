@@ -73,7 +73,7 @@ class CExO(CoverLearner):
         rate: η, the learning rate.
         floor: γ, the least weight that q gives a point. It is at most 1/n.
         iterations: of the solver in each round, at least; left out, 2. It stops after the kth if
-            its gap is within (k − 1)³ times the tolerance.
+            its gap is within k³ times the tolerance.
         max_iterations: in one round. A solve whose gap is still above nηd after so many has
             diverged, and stops the run with an error.
         converge: in each round, iterate until the gap meets the paper's tolerance, ηd/4, or until
@@ -129,8 +129,8 @@ class CExO(CoverLearner):
     @property
     def failure_hint(self) -> str:  # type: ignore[override]
         return (
-            "cExO plays NaN when its solver has diverged: lower its rate, or raise "
-            f"max_iterations from {self.max_iterations}."
+            "cExO plays NaN when its solver has diverged, as it does at rates below about 0.001: "
+            f"change its rate, or raise max_iterations from {self.max_iterations}."
         )
 
     def check(self) -> None:
@@ -154,15 +154,14 @@ class CExO(CoverLearner):
 
         It runs on the host, and solves a linear program for each point of the cover.
         """
-        solution, _, _ = self._solve(state, domain)
+        solution = self._solve(state, domain)
         exact = exo.exact_upper(solution, self._problem(state.log_q, domain), self.layout(domain))
         return Audit(float(solution.lower), float(solution.upper), exact)
 
     def init(self, actions: ConvexSet) -> CExOState:
         size = len(self.layout(actions))
         log_q = jnp.full(size, -math.log(size), float)
-        problem = self._problem(log_q, actions)
-        solver = exo.warmed_up(problem, Steps())
+        solver = exo.cold(self._problem(log_q, actions))
         report = {
             "sampling": jnp.exp(log_q),
             "lower": jnp.zeros(()),
@@ -176,19 +175,19 @@ class CExO(CoverLearner):
     def act(
         self, key: jax.Array, state: CExOState, actions: ConvexSet
     ) -> tuple[jax.Array, CExOState]:
-        solution, solver, iterations = self._solve(state, actions)
+        solution = self._solve(state, actions)
         z = draws.categorical(key, solution.sampling)
-        estimates = jnp.stack([solution.if_zero[:, z], solution.if_one[:, z]])
+        estimates = solution.estimates(z, self.rate)
         gap = solution.upper - solution.lower
         report = state.report | {
             "sampling": solution.sampling,
             "lower": solution.lower,
             "upper": solution.upper,
-            "iterations": iterations,
+            "iterations": solution.iterations,
             "converged": gap <= self._problem(state.log_q, actions).tolerance,
         }
         x = jnp.where(gap <= self._divergence(actions), self.cover_of(actions)[z], jnp.nan)
-        return x, state._replace(solver=solver, played=z, estimates=estimates, report=report)
+        return x, CExOState(state.log_q, state.log_weights, solution.solver, z, estimates, report)
 
     def update(
         self, state: CExOState, actions: ConvexSet, x: jax.Array, reward: jax.Array
@@ -208,14 +207,14 @@ class CExO(CoverLearner):
     def memo_mask(self, state: CExOState, actions: ConvexSet) -> CExOState:
         return jax.tree.map(lambda _: False, state)._replace(played=True, estimates=True)
 
-    def _solve(self, state: CExOState, domain: ConvexSet) -> tuple[exo.Solution, Solver, jax.Array]:
+    def _solve(self, state: CExOState, domain: ConvexSet) -> exo.Solution:
         problem = self._problem(state.log_q, domain)
         tolerance, least = problem.tolerance, int(self.iterations or _USUAL_ITERATIONS)
         required = tolerance if self.converge else self._divergence(domain)
 
         def enough(gap: jax.Array, done: jax.Array) -> jax.Array:
             # The goal eases with each iteration, since a group of seeds waits for its slowest.
-            goal = jnp.minimum(tolerance * (done - 1.0) ** 3, required)
+            goal = jnp.minimum(tolerance * done.astype(float) ** 3, required)
             return ~(gap > goal) | (done >= self.max_iterations)
 
         return exo.solve(state.solver, problem, Steps(), min(least, self.max_iterations), enough)

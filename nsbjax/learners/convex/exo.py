@@ -24,12 +24,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.nn import log_softmax, logsumexp
+from jax.nn import logsumexp
 
-from nsbjax.learners.convex.exo_losses import Line, dictionary, worst_convex
-from nsbjax.learners.convex.exo_steps import Play, Solver, Steps
+from nsbjax.core.vectors import largest
+from nsbjax.learners.convex.exo_losses import Dictionary, dictionary, worst_convex
+from nsbjax.learners.convex.exo_steps import Coins, Play, Solver, Steps, spreads
+from nsbjax.numerics.columns import update_columns
+from nsbjax.numerics.trees import entry
 
-_EDGE = 1e-6  # Keeps the logarithms of mean losses finite.
 _FROM_COLD = 100, 10**5  # The least and the most iterations.
 
 Enough = Callable[[jax.Array, jax.Array], jax.Array]
@@ -37,76 +39,96 @@ Enough = Callable[[jax.Array, jax.Array], jax.Array]
 
 
 class Problem(NamedTuple):
-    losses: np.ndarray  # The dictionary, [block, function, point].
+    dictionary: Dictionary
     log_q: jax.Array
     rate: jax.Array  # η
     tolerance: jax.Array  # The paper's, in these units: ηd/4.
-    line: Line | None
 
     @classmethod
     def on(cls, cover: np.ndarray, log_q: jax.Array, rate: Any) -> "Problem":
         # A drawn point has no derivative, and reverse mode could not pass the solver's loops.
         log_q, rate = jax.lax.stop_gradient((log_q, jnp.asarray(rate)))
-        line = Line.of(cover) if cover.shape[1] == 1 else None
-        return cls(dictionary(cover), log_q, rate, rate * cover.shape[1] / 4, line)
+        return cls(dictionary(cover), log_q, rate, rate * cover.shape[1] / 4)
 
 
 class Solution(NamedTuple):
     """`upper` is Λ at this p and E. No p and E reach less than `lower`."""
 
+    solver: Solver  # For the next solve to start from.
     sampling: jax.Array  # p [point]
-    if_zero: jax.Array  # E₀ [comparator, point]
-    if_one: jax.Array  # E₁ [comparator, point]
+    forecast: Coins
+    offset: jax.Array  # [comparator]: what is taken from the log ratios to make ηE.
     lower: jax.Array
     upper: jax.Array
+    iterations: jax.Array
+
+    def estimates(self, point: Any, rate: Any) -> jax.Array:
+        """E₀ and E₁ at one point, [2, comparator]."""
+        coins, forecast = entry((self.solver.coins, self.forecast), point)
+        if_zero = forecast.log_zero - coins.log_zero - self.offset
+        if_one = if_zero + forecast.log_odds - coins.log_odds
+        return jnp.stack([if_zero, if_one]) / rate
 
 
-def solve(
-    solver: Solver, problem: Problem, steps: Steps, least: int, enough: Enough
-) -> tuple[Solution, Solver, jax.Array]:
-    """The solution, the state for the next solve, and the iterations, at least `least` of them."""
+def cold(problem: Problem) -> Solver:
+    """The solver's steps are in proportion to η, so a small one needs more of them to warm up."""
+    losses, points = problem.dictionary.losses, jnp.zeros_like(problem.log_q)
+    coins = Coins.of(jnp.asarray(losses.mean(axis=1).sum(axis=0)[:, None], float))
+    return Solver(
+        roots=jnp.full(losses.shape, losses.shape[1] ** -0.5, float),
+        velocity=jnp.zeros(losses.shape),
+        coins=Coins(*(part + points for part in coins)),
+        tilt=points,
+        sampling_logits=points,
+        warm_up=jnp.clip(15 / problem.rate, *_FROM_COLD).astype(jnp.int32),
+    )
 
-    def go_on(now: tuple[Solution, Solver, jax.Array]) -> jax.Array:
-        solution, _, done = now
-        return (done < least) | ~enough(solution.upper - solution.lower, done)
 
-    def more(now: tuple[Solution, Solver, jax.Array]) -> Any:
-        last, solver, done = now
-        damped = steps.after(done)
+def solve(solver: Solver, problem: Problem, steps: Steps, least: int, enough: Enough) -> Solution:
+    """After at least `least` iterations. Those that warm the solver up are not counted."""
+
+    def iterate(done: jax.Array, now: tuple[Solver, jax.Array, jax.Array]) -> Any:
+        solver, spread, lower = now
+        damped = steps.after(jnp.maximum(done, 0))
         play = _reply(solver, problem, damped)
-        lower = jnp.maximum(last.lower, play.cost.min())
-        offset, upper = jax.lax.cond(
-            done + 1 < least,
-            lambda: (blank[0], jnp.zeros(())),
-            lambda: _levelled(play, problem, steps, lower),
-        )
-        estimators = play.if_zero - offset[:, None], play.if_one - offset[:, None]
-        solution = Solution(play.sampling, *estimators, lower, upper)
-        return solution, _stepped(solver, play, problem, damped), done + 1
+        # This only scales the steps, so a round's usual few can share it.
+        is_due = (done <= 0) | (done >= least)
+        spread = jax.lax.cond(is_due, lambda: spreads(solver, play, losses), lambda: spread)
+        stepped = _stepped(solver, play, problem, damped, spread)
+        return stepped, spread, jnp.maximum(lower, play.least_cost)
 
-    blank = jnp.zeros(2 * problem.log_q.shape)
-    first = Solution(blank[0], blank, blank, jnp.full((), -jnp.inf, float), jnp.zeros(()))
-    return jax.lax.while_loop(go_on, more, (first, jax.lax.stop_gradient(solver), jnp.int32(0)))
+    def improved(last: Solution) -> Solution:
+        done, start = jnp.maximum(last.iterations + 1, least), (last.solver, unknown, last.lower)
+        solver, _, lower = jax.lax.fori_loop(last.iterations, done, iterate, start)
+        play = _reply(solver, problem, steps.after(done))
+        offset, upper = _levelled(solver.coins, play, problem)
+        lower = jnp.maximum(lower, play.least_cost)
+        return Solution(solver, play.sampling, play.forecast, offset, lower, upper, done)
+
+    def falls_short(last: Solution) -> jax.Array:
+        return (last.iterations < least) | ~enough(last.upper - last.lower, last.iterations)
+
+    solver, losses = jax.lax.stop_gradient(solver), problem.dictionary.losses
+    unknown, blank = jnp.zeros(losses.shape[:2]), jnp.zeros_like(solver.tilt)
+    warm, far = solver._replace(warm_up=jnp.int32(0)), jnp.full((), jnp.inf, float)
+    first = Solution(warm, blank, Coins(blank, blank, blank), blank, -far, far, -solver.warm_up)
+    return jax.lax.while_loop(falls_short, improved, first)
 
 
-def warmed_up(problem: Problem, steps: Steps) -> Solver:
-    """From a cold start. The solver's steps are in proportion to η, so a small one needs more."""
-
-    def iterate(_: jax.Array, solver: Solver) -> Solver:
-        return _stepped(solver, _reply(solver, problem, steps), problem, steps)
-
-    iterations = jnp.clip(15 / problem.rate, *_FROM_COLD).astype(jnp.int32)
-    return jax.lax.fori_loop(0, iterations, iterate, Solver.cold(problem.losses))
+def estimators(solution: Solution, problem: Problem) -> jax.Array:
+    """E₀ and E₁, [2, comparator, point]."""
+    points = jnp.arange(len(problem.log_q))
+    return jax.vmap(lambda point: solution.estimates(point, problem.rate), out_axes=-1)(points)
 
 
 def exact_upper(solution: Solution, problem: Problem, cover: np.ndarray) -> float:
     """Λ at the solution against every convex loss, not only the dictionary's. On the host."""
+    p, rate = solution.sampling, problem.rate
     at_zero, at_one = (
-        e + log_mean_exp(problem.log_q, problem.rate * e) / problem.rate
-        for e in (solution.if_zero, solution.if_one)
+        e + log_mean_exp(problem.log_q, rate * e) / rate for e in estimators(solution, problem)
     )
-    slopes = np.asarray(_slopes(solution.sampling, at_one - at_zero), np.float64)
-    return float(np.max(np.asarray(at_zero @ solution.sampling) + worst_convex(cover, slopes)))
+    slopes = np.asarray(p * (1 + at_one - at_zero), np.float64) - np.eye(len(p))
+    return float(np.max(np.asarray(at_zero @ p) + worst_convex(cover, slopes)))
 
 
 def log_mean_exp(log_q: jax.Array, losses: jax.Array) -> jax.Array:
@@ -114,64 +136,61 @@ def log_mean_exp(log_q: jax.Array, losses: jax.Array) -> jax.Array:
     return logsumexp(log_q[:, None] - losses, axis=0)
 
 
-def _slopes(sampling: jax.Array, rise: jax.Array) -> jax.Array:
-    """[comparator, point]: each comparator's Λ is linear in the loss, with these coefficients.
-
-    `rise` is the square bracket of Λ at feedback 1, less that at 0.
-    """
-    return sampling * (1 + rise) - np.eye(len(sampling))
-
-
 def _reply(solver: Solver, problem: Problem, steps: Steps) -> Play:
-    losses, log_q, rate, _, line = problem
-    roots = solver.roots
-    roots *= 1 / jnp.sqrt(jnp.sum(roots**2, axis=1, keepdims=True))
-    mixture = roots**2
-    loss = line.mixed(mixture) if line else jnp.einsum("bfx,bfz->xz", mixture, losses)
-    loss = jnp.clip(loss, _EDGE, 1 - _EDGE)
-    log_prior = log_softmax(log_q + solver.tilt)
-    prior, tilt = jnp.exp(log_prior), log_prior - log_q
-    chances = prior @ (1 - loss), prior @ loss
-
-    def estimate(chance: jax.Array, overall: jax.Array) -> jax.Array:
-        return (jnp.log(chance * (1 / overall)) + tilt[:, None]) * (-1 / rate)
-
-    if_zero, if_one = estimate(1 - loss, chances[0]), estimate(loss, chances[1])
-    rise = if_one - if_zero
-    payoff = loss * (1 + rise) + if_zero - jnp.diag(loss)[:, None]
-    cost = prior @ payoff
-    sampling, next_logits = steps.sampling(solver.sampling_logits, cost / rate)
-    slopes = _slopes(sampling, rise)
-    gains = line.gains(slopes) if line else jnp.einsum("bfz,xz->bfx", losses, slopes)
-    return Play(
-        *(roots, loss, prior, tilt, chances),
-        *(sampling, if_zero, if_one, payoff, cost, next_logits, gains),
-    )
+    """A point costs the regret there, less 1/η times what its feedback says of the comparator."""
+    coins, rate = solver.coins, problem.rate
+    logits = problem.log_q + solver.tilt
+    weights = jnp.exp(logits - (top := largest(logits)))
+    prior, tilt = weights * (1 / weights.sum()), solver.tilt - (top + jnp.log(weights.sum()))
+    forecast = Coins.of(coins.one @ prior)
+    information = coins.negentropy @ prior - forecast.negentropy + prior @ tilt
+    cost = forecast.one - prior @ jnp.diag(coins.one) - information * (1 / rate)
+    sampling, next_logits = steps.sampling(solver.sampling_logits, cost * (1 / rate))
+    return Play(prior, tilt, forecast, sampling, -largest(-cost), next_logits)
 
 
-def _stepped(solver: Solver, play: Play, problem: Problem, steps: Steps) -> Solver:
-    weights, velocity = steps.losses(solver, play, problem.losses, problem.rate)
-    tilt = play.tilt + problem.rate * (play.payoff @ play.sampling)
-    return Solver(weights, velocity, tilt, play.next_logits)
+def _slopes(play: Play, rate: jax.Array, log_odds: jax.Array, place: jax.Array) -> jax.Array:
+    """One comparator's ηΛ is linear in the loss, with these coefficients. `place` is one-hot."""
+    p = play.sampling
+    return p * (rate + play.forecast.log_odds) - p * log_odds - rate * place
 
 
-def _levelled(play: Play, problem: Problem, steps: Steps, lower: jax.Array) -> Any:
+def _stepped(
+    solver: Solver, play: Play, problem: Problem, steps: Steps, spread: jax.Array
+) -> Solver:
+    def step(own: Any, place: jax.Array) -> Any:
+        roots, velocity, coins, _ = own
+        slopes = _slopes(play, problem.rate, coins.log_odds, place)
+        roots, velocity = steps.losses(roots, velocity, problem.dictionary.products(slopes), spread)
+        # The best prior against this p and E leans towards each comparator by its ηΛ.
+        tilt = slopes @ coins.one - play.sampling @ coins.log_zero
+        return roots, velocity, Coins.of(problem.dictionary.mixed(roots**2)), tilt
+
+    columns = solver.roots, solver.velocity, solver.coins, solver.tilt
+    columns = update_columns(step, columns, np.eye(len(solver.tilt)))
+    return Solver(*columns, play.next_logits, solver.warm_up)
+
+
+def _levelled(coins: Coins, play: Play, problem: Problem) -> tuple[jax.Array, jax.Array]:
     """What to take from each comparator's estimates so that their Λ are level, and the worst Λ.
 
     Since q·exp(−ηE) is the adversary's posterior, the logarithm in Λ is 0 before that. Afterwards
     it is that of a reweighted posterior's total, which needs no further exponential of E.
     """
-    worst = play.gains.max(axis=1).sum(axis=0)
-    level = play.if_zero @ play.sampling + worst
-    slack = problem.tolerance - (play.prior @ level - lower)  # To first order.
-    favours = problem.rate * steps.favours(play, problem.log_q, slack / problem.rate)
-    offset, worst = level + favours, worst + favours
-    highest = offset.max()
-    weights = play.prior * jnp.exp(problem.rate * (offset - highest))
-    at_zero, at_one = (
-        jnp.log(weights @ chance / overall) / problem.rate
-        for chance, overall in zip((1 - play.loss, play.loss), play.chances, strict=True)
-    )
-    gains = play.gains + (problem.losses @ (play.sampling * (at_one - at_zero)))[..., None]
-    upper = highest + at_zero @ play.sampling + jnp.max(gains.max(axis=1).sum(axis=0) - worst)
-    return offset, upper
+    p = play.sampling
+
+    def worst_gains(more_slopes: Any) -> jax.Array:
+        def worst(_: jax.Array, log_odds: jax.Array, place: jax.Array) -> jax.Array:
+            slopes = _slopes(play, problem.rate, log_odds, place) + more_slopes
+            return jnp.stack(list(map(largest, problem.dictionary.products(slopes)))).sum()
+
+        return update_columns(worst, jnp.zeros_like(p), coins.log_odds, np.eye(len(p)))
+
+    worst = worst_gains(0)
+    level = p @ play.forecast.log_zero - p @ coins.log_zero - play.tilt + worst
+    highest = largest(level)
+    weights = play.prior * jnp.exp(level - highest)
+    at_zero = jnp.log((1 - coins.one) @ weights / (1 - play.forecast.one))
+    at_one = jnp.log(coins.one @ weights / play.forecast.one)
+    upper = highest + at_zero @ p + largest(worst_gains(p * (at_one - at_zero)) - worst)
+    return level + play.tilt, upper / problem.rate

@@ -13,10 +13,61 @@ import numpy as np
 _MAX_LEVELS = 16  # Of the hinges along one direction, in two or more dimensions.
 
 
-def dictionary(cover: np.ndarray) -> np.ndarray:
+class Table(NamedTuple):
+    """A dictionary of one block, with no structure to use."""
+
+    losses: np.ndarray
+
+    def mixed(self, weights: jax.Array) -> jax.Array:
+        """The loss at each point, from weights [block, function]."""
+        return weights[0] @ self.losses[0]
+
+    def products(self, slopes: jax.Array) -> jax.Array:
+        """[block, function]: each one's inner product with `slopes` [point]."""
+        return (self.losses[0] @ slopes)[None]
+
+
+class Line(NamedTuple):
+    """The same for a line's two blocks of hinges, in O(n): a hinge is a step, summed twice."""
+
+    losses: np.ndarray
+    orders: np.ndarray  # [block, rank]: the points, from the end at which the block's hinges are 1.
+    gaps: np.ndarray  # [block, rank]: to the next point, or 0.
+    scales: np.ndarray  # [block, function]: each hinge's slope.
+
+    @classmethod
+    def of(cls, cover: np.ndarray) -> "Line":
+        depths = np.stack([cover[:, 0], -cover[:, 0]]) / np.ptp(cover)
+        heights = np.sort(depths) - depths.min(axis=1, keepdims=True)
+        return cls(
+            losses=np.stack([_hinges(side * cover[:, 0], len(cover)) for side in (-1, 1)]),
+            orders=np.argsort(depths),
+            gaps=np.diff(heights, append=heights[:, -1:]),
+            scales=1 / np.where(heights > 0, heights, 1),
+        )
+
+    def mixed(self, weights: jax.Array) -> jax.Array:
+        blocks = zip(weights * self.scales, self.gaps, self.orders, strict=True)
+        left, right = (
+            _summed_twice(rows, np.roll(gaps, 1), reverse=True)[np.argsort(order)]
+            for rows, gaps, order in blocks
+        )
+        return left + right
+
+    def products(self, slopes: jax.Array) -> jax.Array:
+        blocks = zip(self.gaps, self.orders, strict=True)
+        return self.scales * jnp.stack(
+            [_summed_twice(slopes[order], gaps) for gaps, order in blocks]
+        )
+
+
+Dictionary = Table | Line
+
+
+def dictionary(cover: np.ndarray) -> Dictionary:
     """Convex losses in [0, 1] on `cover` [n, d]. On a line its mixtures are all of them."""
     if cover.shape[1] == 1:
-        return np.stack([_hinges(side * cover[:, 0], len(cover)) for side in (-1, 1)])
+        return Line.of(cover)
     span = np.ptp(cover, axis=0)
     cover = cover / np.where(span > 0, span, 1)
     axes = np.eye(cover.shape[1])
@@ -25,38 +76,7 @@ def dictionary(cover: np.ndarray) -> np.ndarray:
     hinges = [_hinges((cover @ direction).round(12), _MAX_LEVELS) for direction in directions]
     cones = [np.linalg.norm(cover[:, None] - cover, order, axis=-1) for order in (1, 2, np.inf)]
     losses = np.concatenate([np.ones((1, len(cover))), *hinges, *map(_to_unit_height, cones)])
-    return np.unique(losses.round(12), axis=0)[None]
-
-
-class Line(NamedTuple):
-    """Products with a line's dictionary in O(n) a column: a hinge is a step, summed twice."""
-
-    orders: np.ndarray  # [block, rank]: the points, from the end at which the block's hinges are 1.
-    gaps: np.ndarray  # [block, rank]: to the next point, or 0.
-    scales: np.ndarray  # [block, function, 1]: each hinge's slope.
-
-    @classmethod
-    def of(cls, cover: np.ndarray) -> "Line":
-        depths = np.stack([cover[:, 0], -cover[:, 0]]) / np.ptp(cover)
-        heights = np.sort(depths) - depths.min(axis=1, keepdims=True)
-        gaps = np.diff(heights, append=heights[:, -1:])
-        return cls(np.argsort(depths), gaps, 1 / np.where(heights > 0, heights, 1)[..., None])
-
-    def mixed(self, mixture: jax.Array) -> jax.Array:
-        """[comparator, point], from weights [block, function, comparator]."""
-        blocks = zip(mixture * self.scales, self.gaps, self.orders, strict=True)
-        left, right = (
-            _summed_twice(weights, np.roll(gaps, 1), reverse=True)[np.argsort(order)]
-            for weights, gaps, order in blocks
-        )
-        return (left + right).T
-
-    def gains(self, slopes: jax.Array) -> jax.Array:
-        """[block, function, comparator]: each hinge's product with `slopes` [comparator, point]."""
-        blocks = zip(self.gaps, self.orders, strict=True)
-        return self.scales * jnp.stack(
-            [_summed_twice(slopes.T[order], gaps) for gaps, order in blocks]
-        )
+    return Table(np.unique(losses.round(12), axis=0)[None])
 
 
 def _summed_twice(rows: jax.Array, gaps: np.ndarray, reverse: bool = False) -> jax.Array:

@@ -10,7 +10,7 @@ def project_clipped(weights: jax.Array, floor: jax.Array) -> jax.Array:
     It is max(floor, λ·weights) for the λ at which that sums to 1. If the k largest weights stay
     above the floor, λ = (1 − (n − k)·floor) / (their sum), and the right k gives the least λ.
     """
-    n = len(weights)
-    largest_first = jnp.sort(weights, descending=True)
-    scale = jnp.min((1 - jnp.arange(n - 1, -1, -1) * floor) / jnp.cumsum(largest_first))
+    stays = weights >= weights[:, None]  # For each cut. A kernel would sort in O(n²) too.
+    left = jnp.where(stays, 0, floor).sum(axis=1)
+    scale = jnp.min((1 - left) / jnp.where(stays, weights, 0).sum(axis=1))
     return jnp.maximum(floor, scale * weights)

@@ -57,7 +57,7 @@ def test_about_two_iterations_mostly_meet_the_tolerance_and_more_meet_it_more_of
 
 
 def test_a_seed_does_not_iterate_on_with_the_slowest_of_its_group():
-    learner = nsb.CExO.tuned(SHORT, points=4)
+    learner = nsb.CExO.tuned(SHORT, points=6, converge=True)
     together, apart = (
         nsb.simulate(learner, SHORT, seeds=seeds, engine="fused", record="diagnostics").diagnostics
         for seeds in (list(range(8)), [3, *range(20, 27)])
@@ -149,6 +149,16 @@ def test_feedback_beyond_the_bound_is_clipped_and_reported():
     np.testing.assert_array_equal(after.log_q[np.array([0, 4])], after.log_q[np.array([1, 3])])
     stepped = np.exp(state.log_q - learner.rate * state.estimates.mean(axis=0))
     np.testing.assert_allclose(np.exp(after.log_q[2]), stepped / stepped.sum(), rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_on_faint_feedback_two_iterations_have_the_regret_of_a_thorough_solve():
+    env = cover_instance("coin")  # Its default bound is five times its feedback.
+    usual, thorough = (
+        mean_regret(nsb.CExO.tuned(env, 9, iterations=count), env, 256) for count in (None, 12)
+    )
+    assert usual == pytest.approx(thorough, rel=0.03)
+    assert usual < 1120  # Release 0.1.0 has 1,084 ± 5.
 
 
 @pytest.mark.slow

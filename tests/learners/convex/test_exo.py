@@ -10,10 +10,10 @@ from scipy.special import logsumexp
 
 from nsbjax import Box
 from nsbjax.learners.convex import exo, exo_losses
-from nsbjax.learners.convex.exo_steps import Solver, Steps
+from nsbjax.learners.convex.exo_steps import Steps
 from nsbjax.numerics.convex_sets import unit_grid
 
-ACCURATE = Steps(patience=1000, favour=0.0, least_weight=1e-5, least_sampling=1e-4)
+ACCURATE = Steps(patience=1000, least_weight=1e-5, least_sampling=1e-4)
 
 
 def line(n):
@@ -24,8 +24,8 @@ def line(n):
 def _solver_on(cover, steps):
     def solved(q, rate, iterations):
         problem = exo.Problem.on(np.array(cover), jnp.log(q), rate)
-        cold = Solver.cold(problem.losses)
-        return exo.solve(cold, problem, steps, 1, lambda _, done: done >= iterations)[0]
+        cold = exo.cold(problem)._replace(warm_up=jnp.int32(0))
+        return exo.solve(cold, problem, steps, 1, lambda _, done: done >= iterations)
 
     return jax.jit(solved)
 
@@ -98,7 +98,8 @@ def test_the_bounds_bracket_cvxpys_optimum_at_any_number_of_iterations(n, seed, 
 def test_in_the_plane_the_bounds_bracket_the_dictionarys_optimum():
     cover, q = unit_grid(Box([0, 0], [1, 1]), 3), np.random.default_rng(0).dirichlet(np.ones(9))
     solution, problem = solve(cover, q, 0.1)
-    assert solution.lower - 2e-5 <= optimum(q, 0.1, problem.losses[0]) <= solution.upper + 2e-5
+    losses = problem.dictionary.losses
+    assert solution.lower - 2e-5 <= optimum(q, 0.1, losses[0]) <= solution.upper + 2e-5
     assert solution.upper - solution.lower < 0.01
     assert exo.exact_upper(solution, problem, cover) >= solution.upper - 1e-6
 
@@ -109,27 +110,29 @@ def test_far_from_the_optimum_upper_is_still_the_worst_case_of_p_and_e(dim, iter
     rng, rate = np.random.default_rng(dim), 0.3
     cover, q = rng.normal(size=(7, dim)), rng.dirichlet(np.full(7, 0.3))
     solution, problem = solve(cover, q, rate, iterations, Steps())
-    p, *estimators = map(np.float64, solution[:3])
+    p, estimators = np.float64(solution.sampling), np.float64(exo.estimators(solution, problem))
     zero, one = (e + logsumexp(-rate * e, axis=0, b=q[:, None]) / rate for e in estimators)
-    corners = [sum(functions) for functions in itertools.product(*problem.losses)]
+    corners = [sum(functions) for functions in itertools.product(*problem.dictionary.losses)]
     worst = max(np.max(p @ f - f + ((1 - f) * zero + f * one) @ p) for f in corners)
     assert solution.upper == pytest.approx(worst, abs=1e-5)
 
 
 def test_a_lines_running_sums_are_its_dictionarys_products():
     rng = np.random.default_rng(0)
-    cover, mixture, slopes = rng.normal(size=(6, 1)), rng.random((2, 6, 6)), rng.normal(size=(6, 6))
-    losses, sums = exo_losses.dictionary(cover), exo_losses.Line.of(cover)
-    mixed, gains = np.einsum("bfx,bfz->xz", mixture, losses), losses @ slopes.T
+    cover, mixture, slopes = rng.normal(size=(6, 1)), rng.random((2, 6)), rng.normal(size=6)
+    sums = exo_losses.Line.of(cover)
+    mixed, gains = np.einsum("bf,bfz->z", mixture, sums.losses), sums.losses @ slopes
     np.testing.assert_allclose(sums.mixed(jnp.asarray(mixture)), mixed, rtol=1e-5)
-    np.testing.assert_allclose(sums.gains(jnp.asarray(slopes)), gains, atol=1e-5)
+    np.testing.assert_allclose(sums.products(jnp.asarray(slopes)), gains, atol=1e-5)
 
 
 def test_the_upper_bound_holds_for_the_papers_objective():
     """Λ from its definition, for noiseless convex losses, by an estimator linear in the loss."""
     rng, x, rate = np.random.default_rng(0), line(9)[:, 0], 0.1
     q = rng.dirichlet(np.ones(9))
-    p, if_zero, if_one, _, upper = map(np.float64, solve(line(9), q, rate)[0])
+    solution, problem = solve(line(9), q, rate)
+    p, upper = np.float64(solution.sampling), float(solution.upper)
+    if_zero, if_one = np.float64(exo.estimators(solution, problem))
     values = []
     for slopes, heights in rng.normal(size=(500, 2, 3, 1)):
         f = np.max(slopes * x + heights, axis=0)
@@ -144,7 +147,7 @@ def test_the_upper_bound_holds_for_the_papers_objective():
 def test_a_dictionary_holds_only_convex_losses_and_on_a_line_all_of_them(points, dim):
     rng = np.random.default_rng(dim)
     cover, slopes = rng.normal(size=(points, dim)), rng.normal(size=(12, points))
-    losses = exo_losses.dictionary(cover)
+    losses = exo_losses.dictionary(cover).losses
     assert losses[..., 0].size <= exo_losses.dictionary_size(points, dim)
     on_dictionary = np.einsum("bfz,xz->bfx", losses, slopes).max(axis=1).sum(axis=0)
     exact = exo_losses.worst_convex(cover, slopes)
