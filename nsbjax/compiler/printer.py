@@ -311,7 +311,7 @@ class _Printer:
         going = self._operand(loop.condition, self._lanes(loop.condition))
         diverges = loop.condition in self._varying
         if diverges:
-            active, going = self._masks.narrowed(self._lines[loop.test], mask and mask.name, going)
+            active, going = self._narrowed(loop.test, mask, going)
             mask = _Mask(active, loop.body)
         if self._layout.stoppable and not _is_brief(loop, self._orders):
             going = self._unless_stopped(self._lines[loop.test], going)
@@ -385,8 +385,15 @@ class _Printer:
         """All the lanes of a vector run it, but only those touch memory."""
         (arm, values), (_, others), results = *branch.arms, branch.results
         taken = self._inlined(block, arm, values, branch, mask), self._live(others, results)
-        taking_part = literals(np.arange(self._layout.lanes) < arm.live)
-        self._define(results, self._blended(block, results, taking_part, *taken))
+        self._define(results, self._blended(block, results, self._first_lanes(arm), *taken))
+
+    def _first_lanes(self, block: Block) -> str:
+        return literals(np.arange(self._layout.lanes) < block.live)
+
+    def _narrowed(self, block: Block, mask: _Mask | None, condition: str) -> tuple[str, str]:
+        """A lane past a team's last element has no say, or a loop might never end."""
+        running = mask.name if mask else self._first_lanes(block) if block.live else None
+        return self._masks.narrowed(self._lines[block], running, condition)
 
     def _masked_branch(self, block: Block, branch: Branch, mask: _Mask | None) -> None:
         """Each arm's results are blended in within that arm, so a skipped one costs nothing."""
@@ -400,7 +407,7 @@ class _Printer:
                 own = self._inlined(block, arm, values, branch, mask)
                 so_far = self._blended(block, results, chosen, own, so_far) if so_far else own
                 continue
-            active, wanted = self._masks.narrowed(lines, mask and mask.name, chosen)
+            active, wanted = self._narrowed(block, mask, chosen)
             start, own = self._arm(arm, values, branch, _Mask(active, arm))
             own = self._blended(arm, results, chosen, own, so_far) if so_far else own
             ways = (

@@ -76,3 +76,23 @@ def test_other_loops_mean_what_they_say(name, length):
 
     assert_agrees(function, normals(3, length))
     assert_same(in_team(function, normals(3, length)), fused(function, normals(3, length)), 0)
+
+
+def doubled_until_large(x):
+    """It would never end on the zeros that lie past an array's end."""
+    return lax.while_loop(lambda x: x < 9, lambda x: 2 * x, x)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda own, zero: doubled_until_large(own),
+        lambda own, zero: lax.cond(own > 0, lambda: own, lambda: doubled_until_large(zero)),
+    ],
+)
+def test_lanes_past_the_last_column_do_not_keep_a_loop_going(change):
+    def function(x, zero):
+        return update_columns(lambda own: change(own, zero), x)
+
+    arguments = abs(normals(11)), np.zeros(11, "f4")
+    assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
