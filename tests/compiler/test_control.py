@@ -126,3 +126,11 @@ def test_calls_with_custom_derivatives():
         return jax.nn.relu(x), jax.checkpoint(jnp.sin)(x), jax.grad(lambda x: jnp.tanh(x) @ x)(x)
 
     assert_agrees(function, normals(3))
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_the_gradient_through_a_branch(length):
+    def total(x):
+        return lax.cond(x[0] > 0, jnp.tanh, lambda x: x * jnp.sin(x), x).sum()
+
+    assert_agrees(jax.grad(total), normals(length))

@@ -144,7 +144,7 @@ def _iota(context: Context, *, dtype: Any, shape: Axes, dimension: int) -> Array
     return context.derive(lambda index: index[dimension].to(context.dtype))
 
 
-def _empty(context: Context, *, shape: Axes, dtype: Any) -> Array:
+def _empty(context: Context, *, dtype: Any, shape: Axes = (), memory_space: Any = None) -> Array:
     return context.derive(lambda _: context.builder.constant(0, context.dtype))
 
 
@@ -162,6 +162,7 @@ RULES: dict[str, Rule] = {
     "concatenate": _concatenate,
     "copy": _unchanged,
     "empty": _empty,
+    "empty2": _empty,  # A scalar, for what one branch of a derivative keeps and another does not.
     "iota": _iota,
     "optimization_barrier": _barrier,
     "pad": _pad,
