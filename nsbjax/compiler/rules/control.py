@@ -200,9 +200,9 @@ def _platform_index(context: Context, *, platforms: Sequence[Sequence[str] | Non
     """A branch named "fused", or else the CPU's: on every target, so all give the same bits."""
     chosen = next(
         i
-        for wanted in ("fused", "cpu", None)
+        for wanted in ("fused", "cpu", "default")
         for i, names in enumerate(platforms)
-        if wanted in (names or [None])
+        if wanted in (names or ["default"])
     )
     return Unrolled.scalar(context.builder.constant(chosen, I32))
 
