@@ -66,7 +66,7 @@ class Builder:
         self._sweeps = itertools.count(1)
         self.team, self.storage, self.lane = team, storage, self.parameter(I64)
         self.lane.in_lane = True
-        # For a counter that is known to stay below an end: itself as an index, and that end.
+        # For a counter that is known to stay from 0 to below an end: it as an index, and that end.
         self.ranges: dict[Value, tuple[Value, int]] = {}
         self.turned: dict[tuple, Buffer] = {}
         self.carried_strips: list[Sequence[Value]] = []
@@ -307,6 +307,8 @@ class Builder:
         if len(args) == 2 and last.is_constant:
             if op == "le" and last.data == 0 and _is_truth(first):  # As `lax.cond` asks.
                 return [~first.args[0]]
+            if op == "lt" and last.data == 0 and first in self.ranges:  # As `x[i]` asks.
+                return [self.constant(False, BOOL)]
             if op in _RIGHT_IDENTITY and last.data == _RIGHT_IDENTITY[op]:
                 return [first]
             if dtype == BOOL and op in ("and", "or"):

@@ -39,10 +39,21 @@ def test_each_column_is_updated_as_numpy_does_it(shape):
     assert_same(on_warp, jax.tree.map(lambda leaf: leaf[:1], got), tolerance=0)
 
 
-def test_a_team_gives_each_lane_a_column():
-    arguments = normals(6, 16), normals(16)
-    alone, shared = (census(plan_of(by_columns, *arguments, team=n)).total() for n in (0, 8))
+def by_subscripts(x, totals):
+    def step(i, x):
+        return x.at[:, i].set(normalised((x[:, i], totals[i]), 1)[0])
+
+    return lax.fori_loop(0, len(totals), step, x)
+
+
+@pytest.mark.parametrize(
+    ("function", "length"), [(by_columns, 16), (by_columns, 301), (by_subscripts, 16)]
+)
+def test_a_team_gives_each_lane_a_column(function, length):
+    arguments = normals(6, length), normals(length)
+    alone, shared = (census(plan_of(function, *arguments, team=n)).total() for n in (0, 8))
     assert shared < alone / 4
+    assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
 
 
 def column(x, i):

@@ -10,8 +10,7 @@ from jax.extend.core import Literal
 
 from nsbjax.compiler.analysis import statements
 from nsbjax.compiler.arrays import Array, StaleReadError, Unrolled, is_small
-from nsbjax.compiler.builder import Builder
-from nsbjax.compiler.ir import Load, Store, Value
+from nsbjax.compiler.ir import Load, Statement, Store, Value
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
 from nsbjax.compiler.overwriting import homes_for
@@ -55,8 +54,10 @@ def by_columns(
         builder.ranges = outside
 
     def visit_in_lane(i: Value) -> None:
+        earlier = {id(each) for each, _ in statements(builder.block)}  # Of other columns.
         visit(i)
-        if not _keeps_to(builder, i, homes.values()):
+        steps = [each for each, _ in statements(builder.block) if id(each) not in earlier]
+        if not _keeps_to(steps, i, homes.values()):
             raise StaleReadError(lesson)
 
     is_light = all(is_small(array.shape[:-1]) for array in arrays)
@@ -67,16 +68,16 @@ def by_columns(
     return [Unrolled.scalar(builder.constant(length, start.dtype)), *crossing.unpack([])]
 
 
-def _keeps_to(builder: Builder, column: Value, homes: Collection[StoredDraft]) -> bool:
-    """Whether the current block writes nothing but that column, and reads no other."""
+def _keeps_to(steps: Sequence[Statement], column: Value, homes: Collection[StoredDraft]) -> bool:
+    """Whether they write nothing but that column, and read no other."""
     own = {
         (home.buffer, home.position((*index, column)))
         for home in homes
-        for index in all_indices(builder, home.shape[:-1])
+        for index in all_indices(column.builder, home.shape[:-1])
     }
     buffers = {home.buffer for home in homes}
     return all(
         (each.buffer, each.index if isinstance(each, Store) else each.result.args[0]) in own
-        for each, _ in statements(builder.block)
+        for each in steps
         if isinstance(each, Store) or (isinstance(each, Load) and each.buffer in buffers)
     )
