@@ -51,12 +51,12 @@ class FixedArmFit(NamedTuple):
         if arms.has_chosen(x):
             own = entry((self.columns, self.means, self.squared_widths), arms.row_of(x), axis=-1)
             w, mean, square = jax.lax.optimization_barrier(own)  # Or each use would gather it.
+            gain = jax.lax.optimization_barrier(self.pending.gain(w))
         else:
             w = standardised(self.factor.ridge, jnp.asarray(x, float)[None])[:, 0]
-            due |= squared_norm(w) * self.period > 2 * _shrinkage(dim)  # Longer than any arm.
-        gain = jax.lax.optimization_barrier(self.pending.gain(w))
-        if not arms.has_chosen(x):
+            gain = jax.lax.optimization_barrier(self.pending.gain(w))
             mean, square = dot(w, self._amended.coefficients), dot(w, gain)
+            due |= squared_norm(w) * self.period > 2 * _shrinkage(dim)  # Longer than any arm.
 
         # The observation of a round that is due goes straight into the factor.
         weight = jnp.where(due, 0, 1 / (1 + square))
