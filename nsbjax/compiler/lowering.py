@@ -92,6 +92,8 @@ class _Lowering:
         bind(jaxpr.invars, operands)
         caller = planner.equation
         for equation in jaxpr.eqns:
+            if all(v.aval.dtype == jax.dtypes.float0 and not uses[id(v)] for v in equation.outvars):
+                continue  # `jvp` leaves these behind, as the derivatives of integers.
             planner.equation = id(equation)
             planner.builder.begin_sweep()
             try:

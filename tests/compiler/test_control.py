@@ -134,3 +134,11 @@ def test_the_gradient_through_a_branch(length):
         return lax.cond(x[0] > 0, jnp.tanh, lambda x: x * jnp.sin(x), x).sum()
 
     assert_agrees(jax.grad(total), normals(length))
+
+
+def test_a_derivative_beside_an_array_of_integers():
+    def function(x):
+        values, (slopes, _) = jax.jvp(lambda x: (jnp.sin(x), x.astype("i4")), (x,), (x,))
+        return values, slopes
+
+    assert_agrees(function, normals(5))
