@@ -88,9 +88,31 @@ def rarely(condition: jax.Array, change: Callable[..., Any], tree: Any, *others:
 
 @rarely.defjvp
 def _rarely_jvp(change: Callable[..., Any], given: Any, steps: Any) -> Any:
-    """That loop has no reverse derivative."""
+    """That loop has no reverse derivative, nor has a `cond` here if its condition is batched."""
+    condition, anywhere = given[0], _in_any_of_batch(given[0])
 
-    def plainly(condition: jax.Array, tree: Any, *others: Any) -> Any:
-        return change_if(condition, lambda old: change(old, *others), tree)
+    def guarded(leaf: Any) -> Any:
+        """Or a NaN from a change that is not made would reach the gradient."""
+        return jnp.where(condition, leaf, jax.lax.stop_gradient(leaf))
 
-    return rarely(given[0], change, *given[1:]), jax.jvp(plainly, given, steps)[1]
+    def chosen(old: Any, before: Any, after: Any) -> Any:
+        return old if after is before else jnp.where(condition, after, old)
+
+    def plainly(tree: Any, *others: Any) -> Any:
+        def changed(old: Any) -> Any:
+            before, *rest = jax.tree.map(guarded, (old, *others))
+            return jax.tree.map(chosen, old, before, change(before, *rest))
+
+        return change_if(anywhere, changed, tree)
+
+    return rarely(condition, change, *given[1:]), jax.jvp(plainly, given[1:], steps[1:])[1]
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_of_batch(condition: jax.Array) -> jax.Array:
+    return condition
+
+
+@_in_any_of_batch.def_vmap
+def _in_any_of_batch_vmap(size: int, batched: Any, conditions: jax.Array) -> tuple[Any, bool]:
+    return _in_any_of_batch(conditions.any()), False

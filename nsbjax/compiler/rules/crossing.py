@@ -13,8 +13,8 @@ from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.overwriting import overwrite
 from nsbjax.compiler.partial_arrays import StoredDraft
 
-CALLS = {"jit": "jaxpr", "closed_call": "call_jaxpr", "remat2": "jaxpr"} | dict.fromkeys(
-    ["custom_jvp_call", "custom_vjp_call"], "call_jaxpr"
+CALLS = {"jit": "jaxpr", "remat2": "jaxpr", "custom_vmap_call": "call"} | dict.fromkeys(
+    ["closed_call", "custom_jvp_call", "custom_vjp_call"], "call_jaxpr"
 )
 """The primitives that only call a jaxpr, and the parameter that holds it."""
 

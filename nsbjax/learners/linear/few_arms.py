@@ -12,7 +12,7 @@ from nsbjax.learners.linear.estimators import Tabulated
 from nsbjax.learners.linear.fixed_arms import refresh_period
 from nsbjax.numerics.pending import coefficients_of, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
-from nsbjax.numerics.trees import change_if, entry, rarely, with_entry
+from nsbjax.numerics.trees import entry, rarely, with_entry
 
 RECENT = 4
 """So many updates are subtracted at once, so that a round need not rewrite a large matrix."""
@@ -135,11 +135,14 @@ def _with_plays(
 ) -> RecursiveRidge:
     """n plays of x with the mean reward r add to V and b what one of √n·x with √n·r does."""
 
-    def add(factor: RecursiveRidge, each: Any) -> tuple[RecursiveRidge, None]:
-        (x, count, reward), root = each, jnp.sqrt(each[1].astype(float))
-        return change_if(count > 0, lambda old: old.add(root * x, root * reward).fit, factor), None
+    def added(factor: RecursiveRidge, x: Any, count: Any, reward: Any) -> RecursiveRidge:
+        root = jnp.sqrt(count.astype(float))
+        return factor.add(root * x, root * reward).fit
 
-    return jax.lax.scan(add, factor, (rows, plays, rewards))[0]
+    def step(factor: RecursiveRidge, each: Any) -> tuple[RecursiveRidge, None]:
+        return rarely(each[1] > 0, added, factor, *each), None
+
+    return jax.lax.scan(step, factor, (rows, plays, rewards))[0]
 
 
 class _Posterior(NamedTuple):

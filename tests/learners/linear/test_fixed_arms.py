@@ -87,3 +87,27 @@ def test_the_estimate_has_its_derivative_across_a_refresh(kind, derivative):
     for slope, reg in zip(slopes, regs, strict=True):
         theta, inverse = exact(*given, reg)
         np.testing.assert_allclose(slope, -inverse @ theta, atol=1e-5)
+
+
+@pytest.mark.slow
+@KINDS
+def test_the_gradient_of_a_batch_whose_refreshes_differ(kind):
+    """As the scan engine has it, with `vmap` inside `grad`."""
+    given, regs = history(UNIT, 300), np.float32([0.1, 2.0])
+    totals = jax.vmap(lambda reg: fitted(kind, *given, reg).estimator.estimate().sum())
+    for slope, reg in zip(jax.grad(lambda regs: totals(regs).sum())(regs), regs, strict=True):
+        theta, inverse = exact(*given, reg)
+        np.testing.assert_allclose(slope, -(inverse @ theta).sum(), rtol=1e-4)
+
+
+@pytest.mark.slow
+@KINDS
+def test_the_derivative_compiles(kind):
+    def estimate(reg):
+        return fitted(kind, *given, reg).estimator.estimate()
+
+    given, regs = history(UNIT, 300), np.float32([0.1, 2.0])
+    slopes = fused(lambda reg: jax.jvp(estimate, (reg,), (jnp.ones_like(reg),))[1], regs)
+    for slope, reg in zip(slopes, regs, strict=True):
+        theta, inverse = exact(*given, reg)
+        np.testing.assert_allclose(slope, -inverse @ theta, atol=1e-4)
