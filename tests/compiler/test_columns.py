@@ -39,10 +39,21 @@ def test_each_column_is_updated_as_numpy_does_it(shape):
     assert_same(on_warp, jax.tree.map(lambda leaf: leaf[:1], got), tolerance=0)
 
 
-def test_a_team_gives_each_lane_a_column():
-    arguments = normals(6, 16), normals(16)
-    alone, shared = (census(plan_of(by_columns, *arguments, team=n)).total() for n in (0, 8))
+def by_subscripts(x, totals):
+    def step(i, x):
+        return x.at[:, i].set(normalised((x[:, i], totals[i]), 1)[0])
+
+    return lax.fori_loop(0, len(totals), step, x)
+
+
+@pytest.mark.parametrize(
+    ("function", "length"), [(by_columns, 16), (by_columns, 301), (by_subscripts, 16)]
+)
+def test_a_team_gives_each_lane_a_column(function, length):
+    arguments = normals(6, length), normals(length)
+    alone, shared = (census(plan_of(function, *arguments, team=n)).total() for n in (0, 8))
     assert shared < alone / 4
+    assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
 
 
 def column(x, i):
@@ -76,3 +87,23 @@ def test_other_loops_mean_what_they_say(name, length):
 
     assert_agrees(function, normals(3, length))
     assert_same(in_team(function, normals(3, length)), fused(function, normals(3, length)), 0)
+
+
+def doubled_until_large(x):
+    """It would never end on the zeros that lie past an array's end."""
+    return lax.while_loop(lambda x: x < 9, lambda x: 2 * x, x)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda own, zero: doubled_until_large(own),
+        lambda own, zero: lax.cond(own > 0, lambda: own, lambda: doubled_until_large(zero)),
+    ],
+)
+def test_lanes_past_the_last_column_do_not_keep_a_loop_going(change):
+    def function(x, zero):
+        return update_columns(lambda own: change(own, zero), x)
+
+    arguments = abs(normals(11)), np.zeros(11, "f4")
+    assert_same(in_team(function, *arguments), fused(function, *arguments), tolerance=0)
