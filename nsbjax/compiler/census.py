@@ -1,11 +1,11 @@
 """Counts the operations that a kernel carries out."""
 
 import collections
+import math
 
 from nsbjax.compiler.ir import Block, Branch, Loop, Store, Value
 from nsbjax.compiler.plan import Plan
 
-_TRIANGLE_PASSES = 12
 _SELDOM = 4  # One round in so many is a guess at how often some lane takes a longer arm.
 _FREE = {"constant", "parameter", "rounded", "bitcast"}
 
@@ -15,13 +15,27 @@ def census(plan: Plan) -> collections.Counter[str]:
 
     A branch counts as its shorter arm, unless it is a team's last elements. Where each lane
     chooses for itself, some of the longer arm's gathers and scatters count too, since all wait.
-    A loop of unknown length counts as one pass, or as a few if it is within a triangle.
+    A loop within a triangle counts as its middle row, and any other of unknown length as one pass.
     """
 
     def access(kind: str, index: Value, is_vector: bool) -> str:
         if index in plan.varying and plan.strides.get(index) != 1:
             return {"load": "gather", "store": "scatter"}[kind]
         return kind if is_vector else "uniform"
+
+    middles: dict[Value, float] = {}
+
+    def middle(index: Value) -> float:
+        base, offset = index.position
+        return middles.get(base, 0) + offset if base is not None else offset
+
+    def usual_passes(loop: Loop) -> int:
+        counter, limit = loop.condition.args
+        place = loop.carried.index(counter)
+        first, end = middle(loop.initial[place]), middle(limit)
+        stride = loop.following[place].position.offset
+        middles[counter] = (first + end - stride) / 2
+        return max(math.ceil((end - first) / stride), 1)
 
     def count(block: Block) -> collections.Counter[str]:
         total: collections.Counter[str] = collections.Counter()
@@ -43,7 +57,7 @@ def census(plan: Plan) -> collections.Counter[str]:
                     if diverges and not plan.program.team:
                         total.update({op: longer[op] // _SELDOM for op in ("gather", "scatter")})
                 case Loop():
-                    passes = step.passes or (_TRIANGLE_PASSES if step.over_array else 1)
+                    passes = usual_passes(step) if step.over_array else step.passes or 1
                     for op, number in (count(step.test) + count(step.body)).items():
                         total[op] += number * passes
         return total

@@ -9,7 +9,7 @@ from nsbjax.compiler.ir import Loop
 from nsbjax.compiler.plan import Mapping, Plan
 from nsbjax.compiler.storage import Storage
 
-_BRIEF = 2e8  # Operations that take less time than a second lowering does.
+_BRIEF = 4e7  # So many operations take about 10 ms, which is not worth a second lowering.
 _UNIFORM = 0.6  # Of a vector operation's time: scalars have pipes of their own.
 _SLOW = {"div": 7, "sqrt": 10}
 _SLOWEST_MEMORY = 6

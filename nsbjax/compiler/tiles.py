@@ -12,7 +12,7 @@ from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.forms import Planner
 from nsbjax.compiler.ir import I32, I64, Value
 from nsbjax.compiler.partial_arrays import StoredDraft
-from nsbjax.compiler.teams import can_share
+from nsbjax.compiler.teams import can_share, in_first_lanes
 
 _HEIGHT, _WIDTH = 3, 3  # Nine sums and their six operands fit in 16 registers.
 _VECTOR_HEIGHT = 8
@@ -220,7 +220,17 @@ def _in_any_order(
     widest: int = _WIDTH,
 ) -> None:
     """The last tile repeats some columns, in place of being ragged."""
-    lanes = builder.team if can_share(builder, length) and length >= builder.team else 1
+    lanes = builder.team if can_share(builder, length) else 1
+    if length < lanes:
+
+        def all_columns() -> list[Value]:
+            visit([builder.lane])
+            return []
+
+        builder.each(
+            start, length, length, lambda _: in_first_lanes(builder, length, all_columns, [])
+        )
+        return
     steps = -(-length // lanes)
     width = -(-steps // -(-steps // widest))  # As few tiles, with the least waste.
     span = min(width * lanes, length)
