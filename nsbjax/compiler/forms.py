@@ -237,6 +237,12 @@ class Planner:
             return self.stored(array) if len(set(array.values.flat)) > 1 else array
         return array
 
+    def swept(self, array: Array) -> Array:
+        """As `indexable`, for a loop that reads only a little in each pass, but in the end all."""
+        for buffer in array.sources:
+            buffer.readers.add(self.builder.sweep)
+        return self.indexable(array)
+
     def elements(self, array: Array) -> list[Value]:
         self.builder.afford(array.size)
         return [array.at(index) for index in all_indices(self.builder, array.shape)]

@@ -135,7 +135,7 @@ def _scan(
         return by_columns(context, jaxpr, fixed, carry, length)
 
     ys = [planner.allocate(element_type(y.dtype), y.shape) for y in y_types]
-    xs = tuple(map(planner.indexable, xs))
+    xs = tuple(map(planner.swept, xs))
 
     def step(done: Value, carry: list[Array]) -> list[Array]:
         i = length - 1 - done if reverse else done

@@ -22,7 +22,6 @@ from nsbjax.compiler.rules.shapes import inserted
 from nsbjax.compiler.teams import Partial
 
 _FEW_TERMS, _MOST_TERMS = 256, 4096
-_LONG_ROW = 4  # In vectors.
 
 Combine = Callable[[Value, Value], Value]
 
@@ -53,7 +52,9 @@ def _reduce(
         return finish(fold(context.builder, shape, term, combine, merge))
 
     copies = copies_in_fold(shape)
-    along_rows = axes == [len(x.shape) - 1] and x.shape[-1] >= _LONG_ROW * context.builder.team
+    team, storage = context.builder.team, context.builder.storage
+    along_rows = axes == [len(x.shape) - 1] and x.shape[-1] > max(team, MAX_UNROLLED_AXIS)
+    along_rows &= not storage.turns(x.shape, team)
     work = {"cost": copies, "reads": math.prod(shape), "copies": copies}
     return context.derive(element, x, **work, in_turn=merge is not None and along_rows)
 
