@@ -43,8 +43,8 @@ class Solver(NamedTuple):
     def following(self, log_q_change: jax.Array) -> "Solver":
         """A better start after q has moved: p and the prior each move about as its square root."""
         return self._replace(
-            tilt=self.tilt - 0.42 * log_q_change,
-            sampling_logits=self.sampling_logits + 0.47 * log_q_change,
+            tilt=self.tilt - 0.37 * log_q_change,
+            sampling_logits=self.sampling_logits + 0.46 * log_q_change,
         )
 
 
@@ -60,18 +60,21 @@ class Play(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Each logit moves by its gradient over √(weight · curvature), so rare ones keep up."""
+    """Each logit moves by its gradient over √(weight · curvature), so rare ones keep up.
+
+    Longer steps make the players oscillate, first at the small η of a long horizon.
+    """
 
     share: Any = 1.0  # Of the full steps.
     patience: float = 50  # The iterations after which they are halved.
     loss_step: float = 0.24
-    momentum: float = 0.9
+    momentum: float = 0.88
     immediate: float = 3.6  # How many times a push is taken at once, beside its momentum.
-    rebound: float = 0.67  # What is left of a push against the momentum, which it also stops.
+    rebound: float = 0.52  # What is left of a push against the momentum, which it also stops.
     least_weight: float = 2e-4  # This and the next are shares of the average weight.
-    least_sampling: float = 0.007
-    sampling_step: float = 0.26
-    lookahead: float = 0.47  # p anticipates its own gradient; without this it oscillates.
+    least_sampling: float = 0.008
+    sampling_step: float = 0.29
+    lookahead: float = 0.52  # p anticipates its own gradient; without this it oscillates.
 
     def after(self, done: jax.Array) -> "Steps":
         """A solve that lasts is likely to be circling its solution, so its steps shrink."""
@@ -81,8 +84,8 @@ class Steps(NamedTuple):
         """The p to play, and the next logits. `cost` is in units of η."""
         weights, depth = softmax(logits), math.log(len(logits) / self.least_sampling)
         # Scaled in full, a rare point's probability would oscillate.
-        gradient = self.share * (cost - weights @ cost) / jnp.sqrt(len(logits) * weights + 0.14)
-        moved = logits - _within(self.sampling_step * gradient, 0.3)
+        gradient = self.share * (cost - weights @ cost) / jnp.sqrt(len(logits) * weights + 0.33)
+        moved = logits - _within(self.sampling_step * gradient, 0.5)
         following = jnp.maximum(moved - moved.max(), -depth)
         return softmax(logits - _within(self.lookahead * gradient, 3)), following
 
@@ -114,7 +117,7 @@ def spreads(solver: Solver, play: Play, losses: np.ndarray) -> jax.Array:
     mean = jnp.einsum("bf,bfz->bz", solver.roots**2 @ play.prior, losses)
     one = play.forecast.one
     curvatures = (losses - mean[:, None]) ** 2 @ (play.sampling / (one * (1 - one)))
-    return jnp.sqrt(curvatures + 0.008)
+    return jnp.sqrt(curvatures + 0.018)
 
 
 def _within(x: jax.Array, limit: float) -> jax.Array:

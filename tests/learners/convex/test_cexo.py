@@ -162,6 +162,12 @@ def test_on_faint_feedback_two_iterations_have_the_regret_of_a_thorough_solve():
 
 
 @pytest.mark.slow
+def test_at_the_small_rate_of_a_long_horizon_the_solver_does_not_oscillate():
+    env = cover_instance("raised", 10**5)
+    assert mean_regret(nsb.CExO.tuned(env, 9, feedback_bound=1), env, 16) < 1630  # 0.1.0: 1,572.
+
+
+@pytest.mark.slow
 def test_the_lazy_form_fails_to_track():
     env = cover_instance("absolute")
     mirror, lazy = (nsb.CExO.tuned(env, 9, floor=0.01, lazy=flag) for flag in (False, True))
