@@ -13,7 +13,7 @@ import numpy as np
 _MAX_LEVELS = 16  # Of the hinges along one direction, in two or more dimensions.
 
 
-class Table(NamedTuple):
+class Listed(NamedTuple):
     """A dictionary of one block, with no structure to use."""
 
     losses: np.ndarray
@@ -61,7 +61,7 @@ class Line(NamedTuple):
         )
 
 
-Dictionary = Table | Line
+Dictionary = Listed | Line
 
 
 def dictionary(cover: np.ndarray) -> Dictionary:
@@ -76,7 +76,7 @@ def dictionary(cover: np.ndarray) -> Dictionary:
     hinges = [_hinges((cover @ direction).round(12), _MAX_LEVELS) for direction in directions]
     cones = [np.linalg.norm(cover[:, None] - cover, order, axis=-1) for order in (1, 2, np.inf)]
     losses = np.concatenate([np.ones((1, len(cover))), *hinges, *map(_to_unit_height, cones)])
-    return Table(np.unique(losses.round(12), axis=0)[None])
+    return Listed(np.unique(losses.round(12), axis=0)[None])
 
 
 def _summed_twice(rows: jax.Array, gaps: np.ndarray, reverse: bool = False) -> jax.Array:
