@@ -137,25 +137,33 @@ class Planner:
             )
             # Loading all of a view would only lead to storing it again.
             in_place = cost == VIEW and size > _MAX_LOADED_VIEW and _is_in_buffer(operands)
-            if is_small(shape) and not in_place and (size <= SHORT_AXIS or affordable):
+            must_store = is_small(shape) and not in_place
+            if must_store and (size <= SHORT_AXIS or affordable):
                 with builder.glancing(reads == 1):
                     values = [element(index, *operands) for index in all_indices(builder, shape)]
                 if not among_small:
                     values = [value.rounded() for value in values]
                 return Unrolled.of(builder, dtype, shape, values)
             operands = [self.indexable(operand) for operand in operands]
-            must_store, lesson = is_small(shape) and not in_place, ("excerpt", self.equation)
-            if not (must_store or product) and any(x.size >= _EXCERPT * size for x in operands):
-                must_store = self.has_learnt(lesson)
-                element = element if must_store else _blaming(lesson, element)
             formula = ElementFormula(
                 dtype, shape, builder.block, builder, element, operands, cost, product
             )
             if in_turn and builder.team:
-                draft = self.allocate(dtype, shape)
-                draft.along(formula, lambda index: draft.put(index, formula.at(index)))
-                return draft.finished()
-            return self.stored(formula) if must_store else formula
+                return self._stored_in_turn(formula)
+            return self.stored(formula) if must_store else self._if_excerpt(formula)
+
+    def _stored_in_turn(self, formula: ElementFormula) -> Array:
+        draft = self.allocate(formula.dtype, formula.shape)
+        draft.along(formula, lambda index: draft.put(index, formula.at(index)))
+        return draft.finished()
+
+    def _if_excerpt(self, formula: ElementFormula) -> Array:
+        """Copies a small part of an array, if an earlier attempt read it after an overwrite."""
+        if formula.product or all(x.size < _EXCERPT * formula.size for x in formula.operands):
+            return formula
+        if self.has_learnt(lesson := ("excerpt", self.equation)):
+            return self.stored(formula)
+        return dataclasses.replace(formula, element=_blaming(lesson, formula.element))
 
     def _prepared(self, operand: Array, size: int, reads: int) -> Array:
         """`operand`, stored if that beats evaluating it for each read by `size` elements."""
