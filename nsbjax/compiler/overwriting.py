@@ -67,7 +67,7 @@ def _reads_elsewhere(builder: Builder, array: Array, group: Writes) -> bool:
             for index in indices_within(builder, new.shape, position)
         }
     loads = [s for s, _ in statements(rehearsal) if isinstance(s, Load) and s.buffer in homes]
-    return any((load.buffer, *load.result.args) not in own for load in loads)
+    return any((load.buffer, load.index) not in own for load in loads)
 
 
 def homes_for(planner: Planner, arrays: dict[int, Array]) -> dict[int, StoredDraft]:

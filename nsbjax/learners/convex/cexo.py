@@ -187,7 +187,9 @@ class CExO(CoverLearner):
             "converged": gap <= self._problem(state.log_q, actions).tolerance,
         }
         x = jnp.where(gap <= self._divergence(actions), self.cover_of(actions)[z], jnp.nan)
-        return x, CExOState(state.log_q, state.log_weights, solution.solver, z, estimates, report)
+        return x, state._replace(
+            solver=solution.solver, played=z, estimates=estimates, report=report
+        )
 
     def update(
         self, state: CExOState, actions: ConvexSet, x: jax.Array, reward: jax.Array
