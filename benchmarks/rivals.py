@@ -58,9 +58,8 @@ def _most_optimistic(scratch, means, squares, radius):
 
 
 @by_seed
-def _restarted_counts(seeds, thetas, radii):
+def _restarted_counts(seeds, thetas, tops, radii):
     regrets = np.zeros(seeds)
-    tops = np.array([theta.max() for theta in thetas])
     for seed in numba.prange(seeds):
         count, regret = thetas.shape[1], 0.0
         plays, sums, scores = np.ones(count, f4), np.zeros(count, f4), np.zeros(count, f4)
@@ -248,8 +247,8 @@ def _radii(observations, dim):
 def one_hot(arms, horizon, epoch=1000):
     """RestartUCB with a count and a sum for each arm, in O(K) a round."""
     (env, thetas), radii = _switching(horizon, arms, arms="one-hot"), _radii(np.arange(epoch), arms)
-    learner = nsb.RestartUCB.tuned(env, epoch=epoch)
-    return Work(learner, env, lambda seeds: _restarted_counts(seeds, thetas, radii))
+    learner, tops = nsb.RestartUCB.tuned(env, epoch=epoch), thetas.max(axis=1)
+    return Work(learner, env, lambda seeds: _restarted_counts(seeds, thetas, tops, radii))
 
 
 def linear(dim, arms, horizon, epoch=500, redraw=False):
