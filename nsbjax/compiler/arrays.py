@@ -31,11 +31,14 @@ _MAX_TURNED = 2**22  # A larger table is more likely to be read once, a row in e
 _MAX_UNROLLED_SIZE = 256
 
 
-class StaleReadError(Exception):
-    """An array was needed after the equation `writer` had overwritten it in place."""
+class RetryError(Exception):
+    """A short cut proved unsafe, as when an array is needed after it was overwritten in place.
 
-    def __init__(self, writer: Any) -> None:
-        self.writer = writer
+    The lowering starts again with this `precaution`, which is usually the equation that wrote.
+    """
+
+    def __init__(self, precaution: Any) -> None:
+        self.precaution = precaution
 
 
 def is_small(shape: Sequence[int]) -> bool:
@@ -172,7 +175,7 @@ class Stored(Array):
 
     def require_current(self) -> None:
         if isinstance(self.memory, Buffer) and len(self.memory.writers) > self.version:
-            raise StaleReadError(self.memory.writers[self.version])
+            raise RetryError(self.memory.writers[self.version])
 
     @property
     def sources(self) -> frozenset[Buffer]:

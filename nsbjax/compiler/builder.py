@@ -317,6 +317,8 @@ class Builder:
                 return [~first.args[0]]
             if op == "lt" and last.data == 0 and first in self.ranges:  # As `x[i]` asks.
                 return [self.constant(False, BOOL)]
+            if op == "lt" and last.data == -np.inf:
+                return [self.constant(False, BOOL)]
             if op in _RIGHT_IDENTITY and last.data == _RIGHT_IDENTITY[op]:
                 return [first]
             if dtype == BOOL and op in ("and", "or"):

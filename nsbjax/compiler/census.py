@@ -30,12 +30,11 @@ def census(plan: Plan) -> collections.Counter[str]:
         return middles.get(base, 0) + offset if base is not None else offset
 
     def usual_passes(loop: Loop) -> int:
-        counter, limit = loop.condition.args
-        place = loop.carried.index(counter)
-        first, end = middle(loop.initial[place]), middle(limit)
-        stride = loop.following[place].position.offset
-        middles[counter] = (first + end - stride) / 2
-        return max(math.ceil((end - first) / stride), 1)
+        if not (loop.over_array and (steps := loop.count)):
+            return loop.passes or 1
+        first, end = middle(steps.first), middle(steps.limit)
+        middles[steps.counter] = (first + end - steps.step) / 2
+        return max(math.ceil((end - first) / steps.step), 1)
 
     def count(block: Block) -> collections.Counter[str]:
         total: collections.Counter[str] = collections.Counter()
@@ -57,7 +56,7 @@ def census(plan: Plan) -> collections.Counter[str]:
                     if diverges and not plan.program.team:
                         total.update({op: longer[op] // _SELDOM for op in ("gather", "scatter")})
                 case Loop():
-                    passes = usual_passes(step) if step.over_array else step.passes or 1
+                    passes = usual_passes(step)
                     for op, number in (count(step.test) + count(step.body)).items():
                         total[op] += number * passes
         return total

@@ -16,8 +16,8 @@ import numpy as np
 from nsbjax.compiler.arrays import (
     Array,
     ElementFormula,
+    RetryError,
     Shape,
-    StaleReadError,
     Stored,
     Unrolled,
     cost_of,
@@ -52,7 +52,7 @@ _MAX_CONSTANT_BYTES = 2**24
 class Lessons:
     """What one attempt at lowering a function has taught the next."""
 
-    must_copy: set[Any] = dataclasses.field(default_factory=set)
+    precautions: set[Any] = dataclasses.field(default_factory=set)
     worth_storing: set[int] | None = None  # At first, every shared array that is not cheap.
     expansions: dict[int, Any] = dataclasses.field(default_factory=dict)
 
@@ -65,8 +65,8 @@ def _blaming(lesson: Any, element: Callable[..., Value]) -> Callable[..., Value]
     def blamed(*arguments: Any) -> Value:
         try:
             return element(*arguments)
-        except StaleReadError:
-            raise StaleReadError(lesson) from None
+        except RetryError:
+            raise RetryError(lesson) from None
 
     return blamed
 
@@ -75,8 +75,8 @@ class Planner:
     """Makes arrays for the equation `equation`.
 
     JAX arrays are immutable, but copying a ring buffer in every round would cost more than the
-    round. So an update overwrites its operand, unless its equation is in `must_copy`. If the old
-    contents turn out to be needed, `StaleReadError` says which equation to add before a retry.
+    round. So an update overwrites its operand, unless its equation is in `precautions`. If the old
+    contents turn out to be needed, `RetryError` says which equation to add before a retry.
     If only an excerpt is needed, such as a row, it is that which is copied.
     """
 
@@ -315,8 +315,8 @@ class Planner:
         return self.owns(array) and not self.has_learnt(self.equation)
 
     def has_learnt(self, lesson: Any) -> bool:
-        """Whether an earlier attempt ended in `StaleReadError(lesson)`."""
-        return lesson in self._lessons.must_copy
+        """Whether an earlier attempt ended in `RetryError(lesson)`."""
+        return lesson in self._lessons.precautions
 
     def owns(self, array: Array) -> bool:
         memory = array.memory if isinstance(array, Stored) else None

@@ -240,6 +240,13 @@ class Store:
     value: Value
 
 
+class Count(NamedTuple):
+    counter: Value
+    first: Value
+    limit: Value
+    step: int
+
+
 @dataclasses.dataclass(eq=False)
 class Loop:
     """carried = initial; while condition: carried = following; results = carried."""
@@ -262,17 +269,26 @@ class Loop:
         self.results.append(unread)
 
     @property
+    def count(self) -> Count | None:
+        """If a constant step takes a counter up to a limit."""
+        if self.condition.op != "lt" or self.condition.args[0] not in self.carried:
+            return None
+        counter, limit = self.condition.args
+        place = self.carried.index(counter)
+        if counter.dtype.kind not in "iu":
+            return None
+        base, step = self.following[place].position
+        return (
+            Count(counter, self.initial[place], limit, step)
+            if base is counter and step > 0
+            else None
+        )
+
+    @property
     def passes(self) -> int | None:
-        """How often the body runs, if a constant step takes a counter to a constant limit."""
-        counter, limit = self.condition.args if self.condition.op == "lt" else (None, None)
-        for start, current, then in zip(self.initial, self.carried, self.following, strict=True):
-            if current is counter and then.op == "add" and then.args[0] is counter:
-                first, end, step = start.data, limit.data, then.args[1].data  # type: ignore[union-attr]
-                if (
-                    all(isinstance(number, np.integer) for number in (first, end, step))
-                    and step > 0
-                ):
-                    return len(range(first, end, step))
+        """How often the body runs, if that is a constant."""
+        if (count := self.count) and count.first.is_constant and count.limit.is_constant:
+            return len(range(count.first.data, count.limit.data, count.step))
         return None
 
 

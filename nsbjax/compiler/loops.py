@@ -30,7 +30,7 @@ _BODY_COST = 100  # A cheaper body takes several elements, whose instructions ca
 _CHAIN_COST = 480  # A costly one is mostly a long chain, such as a hash, which gains even more.
 _ROW_COST = 60  # A team writes out a matrix's row of so many instructions.
 _RUN = 4  # Within a run every product fuses into the sum; between runs the chain stays short.
-_FEWEST_REDUCED = 10  # By a team, whose exchanges take longer than a few comparisons.
+_FEWEST_REDUCED = 6  # By a team, whose exchanges take longer than a few comparisons.
 _STRANDS = 8
 _MAX_RUNS = 256  # A longer axis is summed in pieces, to keep its rounding error small.
 

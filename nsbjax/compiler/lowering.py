@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from nsbjax.compiler.arrays import Array, StaleReadError, element_type
+from nsbjax.compiler.arrays import Array, RetryError, element_type
 from nsbjax.compiler.blame import equations, refusal
 from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.errors import CannotFuseError, UnsupportedError
@@ -39,10 +39,10 @@ def lower(jaxpr: Any, roles: Sequence[Role], team: int, storage: Storage) -> Pro
             program = _Lowering(jaxpr, planner, lessons.expansions).program(roles)
             if not planner.learn_what_to_store():
                 return program
-        except StaleReadError as stale:
-            if stale.writer in lessons.must_copy:
+        except RetryError as retry:
+            if retry.precaution in lessons.precautions:
                 raise CannotFuseError("an array is needed after its memory is reused") from None
-            lessons.must_copy.add(stale.writer)
+            lessons.precautions.add(retry.precaution)
         except UnsupportedError as error:
             raise CannotFuseError(f"an argument or a result cannot be compiled: {error}") from None
 
@@ -98,7 +98,7 @@ class _Lowering:
             planner.builder.begin_sweep()
             try:
                 bind(equation.outvars, self._apply(equation, list(map(read, equation.invars))))
-            except (CannotFuseError, StaleReadError):
+            except (CannotFuseError, RetryError):
                 raise
             except Exception as error:  # Any surprise from JAX must mean "not fused".
                 for candidate, sites in equations(self._jaxpr):

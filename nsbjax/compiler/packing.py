@@ -149,9 +149,12 @@ class _Packer:
         lanes, sources = range(self._program.team), collections.defaultdict(list)
         numbers = {lane: scalar.data for lane, scalar in strip.items() if scalar.is_constant}
         differ = len({strip[lane] for lane in numbers}) > 1
+        copies = collections.Counter(strip.values())
         for lane, scalar in strip.items():
             pack, place = self._homes.get(scalar, (None, None))
-            if pack and place == lane:
+            if copies[scalar] > 1 and not scalar.is_constant:
+                pass  # It is broadcast anyway.
+            elif pack and place == lane:
                 scalar = pack.vector
             elif scalar.op == "from_lane" and scalar.args[1].data == lane:
                 scalar = scalar.args[0]

@@ -12,8 +12,10 @@ from nsbjax.compiler.builder import Builder
 from nsbjax.compiler.ir import BOOL, Buffer, Value
 from nsbjax.compiler.teams import Combine, Partial, can_share, in_first_lanes
 
-FEWEST = 3
+FEWEST = 2
 """So many scalars are worth one operation on vectors."""
+
+_SHORT_LINE = 3  # The strips of an array with no longer rows lie across them.
 
 
 def has_strips(builder: Builder, count: int) -> bool:
@@ -43,7 +45,7 @@ def _pieces(builder: Builder, items: Sequence[Any], width: int) -> list[Sequence
 
 def note_carried(builder: Builder, scalars: np.ndarray) -> None:
     """That a loop carries this array, whose strips lie along its last axis that is long enough."""
-    axes = [axis for axis, length in enumerate(scalars.shape) if length > FEWEST]
+    axes = [axis for axis, length in enumerate(scalars.shape) if length > _SHORT_LINE]
     if axes and has_strips(builder, scalars.size):
         in_lines = list(np.moveaxis(scalars, axes[-1], -1).flat)
         builder.carried_strips += _pieces(builder, in_lines, scalars.shape[axes[-1]])
@@ -89,7 +91,7 @@ def reduce_strips(
     def strips(piece: Sequence[Partial]) -> Partial:
         return list(map(strip_of, zip(*piece, strict=True)))
 
-    first, *others = _pieces(builder, items, width if width > FEWEST else len(items))
+    first, *others = _pieces(builder, items, width if width > _SHORT_LINE else len(items))
     total, count = strips(first), len(first)
     for piece in others:
         total = merged(total, strips(piece), len(piece), count)

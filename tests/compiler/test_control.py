@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from jax import lax
 
+from nsbjax.compiler.census import census
+from nsbjax.numerics.trees import rarely
 from tests.compiler.harness import assert_agrees, integers, normals, plan_of
 
 both_sizes = pytest.mark.parametrize("length", [5, 50], ids=["in registers", "in memory"])
@@ -142,3 +144,20 @@ def test_a_derivative_beside_an_array_of_integers():
         return values, slopes
 
     assert_agrees(function, normals(5))
+
+
+@pytest.mark.parametrize("length", [6, 40])
+def test_what_a_loop_only_passes_on_is_not_carried(length):
+    """`kept` goes through a call, a branch and an inner loop. The other two change places."""
+
+    def function(x):
+        def step(t, now):
+            total, kept, a, b = now
+            total, kept = rarely(t % 3 == 0, lambda now: (now[0] / 2, now[1]), (total, kept))
+            a, b = jax.jit(lambda a, b: (b, a))(a, b)
+            return total + jnp.sqrt(abs(kept)) * a, kept, a, b
+
+        return lax.fori_loop(0, 1001, step, (x, x, x[0], x[1]))
+
+    assert_agrees(function, normals(length), tolerance=1e-4)
+    assert census(plan_of(function, normals(length)))["sqrt"] == length

@@ -9,7 +9,7 @@ from typing import Any
 from jax.extend.core import Literal
 
 from nsbjax.compiler.analysis import statements
-from nsbjax.compiler.arrays import Array, StaleReadError, Unrolled, is_small
+from nsbjax.compiler.arrays import Array, RetryError, Unrolled, is_small
 from nsbjax.compiler.ir import Load, Statement, Store, Value
 from nsbjax.compiler.jaxprs import opened
 from nsbjax.compiler.loops import SHORT_AXIS, all_indices
@@ -58,7 +58,7 @@ def by_columns(
         visit(i)
         steps = [each for each, _ in statements(builder.block) if id(each) not in earlier]
         if not _keeps_to(steps, i, homes.values()):
-            raise StaleReadError(lesson)
+            raise RetryError(lesson)
 
     is_light = all(is_small(array.shape[:-1]) for array in arrays)
     if is_light and can_share(builder, length) and not planner.has_learnt(lesson):

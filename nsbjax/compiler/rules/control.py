@@ -15,7 +15,7 @@ from nsbjax.compiler.loops import SHORT_AXIS
 from nsbjax.compiler.overwriting import homes_for
 from nsbjax.compiler.rules.columns import by_columns, goes_by_columns
 from nsbjax.compiler.rules.context import Context, Rule
-from nsbjax.compiler.rules.crossing import CALLS, Crossing, needs_home
+from nsbjax.compiler.rules.crossing import CALLS, Crossing, needs_home, origin_of
 from nsbjax.compiler.rules.elementwise import CHEAP
 from nsbjax.compiler.rules.shapes import layer, stacked
 from nsbjax.compiler.strips import note_carried
@@ -26,30 +26,40 @@ _TINY_BODY = 8
 def _loop(
     context: Context,
     body_jaxpr: Any,
+    constants: int,
     initial: Sequence[Array],
     condition: Callable[[Value, list[Array]], Value],
     step: Callable[[Value, list[Array]], list[Array]],
 ) -> list[Array]:
-    """A loop over the first results of `body_jaxpr`. Both functions get the steps done so far."""
-    planner, positions = context.planner, range(len(initial))
-    housed = [i for i in positions if needs_home(body_jaxpr, i)]
-    values = [value for i in positions if i not in housed for value in planner.elements(initial[i])]
-    homes = homes_for(planner, {i: initial[i] for i in housed})
-    crossing = Crossing(planner, [opened(body_jaxpr).outvars[i].aval for i in positions], homes)
+    """A loop over the first results of `body_jaxpr`, which it takes back after so many `constants`.
+
+    Both functions get the steps done so far. What no step changes is not carried.
+    """
+    planner, types = context.planner, [var.aval for var in opened(body_jaxpr).outvars]
+    moving = [i for i in range(len(initial)) if origin_of(body_jaxpr, i) != constants + i]
+    housed = {k: initial[i] for k, i in enumerate(moving) if needs_home(body_jaxpr, i)}
+    unhoused = [initial[i] for k, i in enumerate(moving) if k not in housed]
+    values = [value for array in unhoused for value in planner.elements(array)]
+    crossing = Crossing(planner, [types[i] for i in moving], homes_for(planner, housed))
+
+    def unpacked(values: Sequence[Value]) -> list[Array]:
+        moved = dict(zip(moving, crossing.unpack(values), strict=True))
+        return [moved.get(i, array) for i, array in enumerate(initial)]
 
     def following(carried: list[Value]) -> list[Value]:
-        arrays = crossing.unpack(carried[1:])
-        for array in arrays:
-            if isinstance(array, Unrolled):
+        arrays = unpacked(carried[1:])
+        for i in moving:
+            if isinstance(array := arrays[i], Unrolled):
                 note_carried(context.builder, array.values)
-        return [carried[0] + 1, *crossing.pack(step(carried[0], arrays))]
+        arrays = step(carried[0], arrays)
+        return [carried[0] + 1, *crossing.pack([arrays[i] for i in moving])]
 
     _, *results = context.builder.loop(
         [context.builder.index(0), *values],
-        lambda carried: condition(carried[0], crossing.unpack(carried[1:])),
+        lambda carried: condition(carried[0], unpacked(carried[1:])),
         following,
     )
-    return crossing.unpack(results)
+    return unpacked(results)
 
 
 def _entering(context: Context, operands: Sequence[Array]) -> tuple[Array, ...]:
@@ -87,7 +97,7 @@ def _while(
         return context.expand(until_all_stop)
     operands = _entering(context, operands)
     return _loop(
-        *(context, body_jaxpr, operands[for_body.stop :]),
+        *(context, body_jaxpr, body_nconsts, operands[for_body.stop :]),
         lambda _, carry: context.call(cond_jaxpr, [*operands[for_test], *carry])[0].item(),
         lambda _, carry: context.call(body_jaxpr, [*operands[for_body], *carry]),
     )
@@ -145,7 +155,7 @@ def _scan(
         return following
 
     if length:
-        carry = _loop(context, jaxpr, carry, lambda done, _: done < length, step)
+        carry = _loop(context, jaxpr, len(fixed), carry, lambda done, _: done < length, step)
     return [*carry, *(y.finished() for y in ys)]
 
 

@@ -53,6 +53,33 @@ class Crossing:
         ]
 
 
+def origin_of(jaxpr: Any, position: int) -> int | None:
+    """The operand that this result of `jaxpr` is, if all the calls and branches only pass it on."""
+    jaxpr = opened(jaxpr)
+    variable = jaxpr.outvars[position]
+    for equation in reversed(jaxpr.eqns):
+        if not isinstance(variable, Literal) and variable in equation.outvars:
+            operand = _operand_passed_on(equation, equation.outvars.index(variable))
+            if operand is None:
+                return None
+            variable = equation.invars[operand]
+    return next((i for i, given in enumerate(jaxpr.invars) if given is variable), None)
+
+
+def _operand_passed_on(equation: Any, position: int) -> int | None:
+    name, parameters = equation.primitive.name, equation.params
+    if name in CALLS:
+        return origin_of(parameters[CALLS[name]], position)
+    if name == "cond":
+        first, *others = {origin_of(branch, position) for branch in parameters["branches"]}
+        return None if others or first is None else 1 + first
+    if name == "while":
+        own = parameters["body_nconsts"] + position
+        is_kept = origin_of(parameters["body_jaxpr"], position) == own
+        return parameters["cond_nconsts"] + own if is_kept else None
+    return None
+
+
 def needs_home(jaxpr: Any, position: int) -> bool:
     """Whether that result of `jaxpr` is better kept in memory."""
     type_ = opened(jaxpr).outvars[position].aval
