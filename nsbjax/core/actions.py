@@ -206,11 +206,20 @@ class Arms(ActionSet):
             near = self.squared_distances(x) <= slack
             return jnp.any(self.on_offer(near, False)) & jnp.isfinite(slack)
         offered = self.mask is None or jnp.asarray(self.mask)[chosen.row]
-        return self._is_finite(x) & ~chosen.spoilt & offered
+        return self.is_finite(x) & offered
+
+    def is_finite(self, x: jax.Array) -> jax.Array:
+        """Whether the action `x` is. For a fixed arm that `argmax` chose, `x` is not read."""
+        if (chosen := chosen_rows.look_up(x, self._table)) is None:
+            return jnp.isfinite(x).all()
+        return self._is_finite(x, chosen.row) & ~chosen.spoilt
 
     def squared_distances(self, x: jax.Array) -> jax.Array:
         """From `x` to each row, [K]."""
         return squared_norm(self.features - x)
 
-    def _is_finite(self, chosen: jax.Array) -> jax.Array:
-        return jnp.isfinite(chosen).all()
+    def _is_finite(self, x: jax.Array, row: jax.Array) -> jax.Array:
+        if not self.fixed:
+            return jnp.isfinite(x).all()
+        every = jnp.isfinite(self.features).all()  # Both engines find it once for all rounds.
+        return jax.lax.cond(every, lambda: every, lambda: jnp.isfinite(self.row(row)).all())

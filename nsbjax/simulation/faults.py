@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.learner import Learner
 from nsbjax.core.precision import is_float
 from nsbjax.core.settings import modules_in
@@ -74,7 +73,7 @@ class Health(NamedTuple):
         small = [array for array in _floats(played.state) if array.size <= _MAX_ALWAYS_SEARCHED]
         symptoms = {
             Fault.OVERFLOW: has_overflowed(results),
-            Fault.ACTION: _is_not_finite(played),
+            Fault.ACTION: ~played.finite,
             Fault.INFEASIBLE: ~played.feasible,
             Fault.REWARD: ~(jnp.isfinite(played.reward).all() & jnp.isfinite(total_regret)),
             Fault.STATE: holds_nan(small),
@@ -126,15 +125,6 @@ def hints_of(learner: Any) -> list[str]:
             if isinstance(part, ConvexLearner)
         ]
     return hints
-
-
-def _is_not_finite(played: Round) -> jax.Array:
-    def search() -> jax.Array:
-        return ~jnp.isfinite(played.x).all()
-
-    if isinstance(played.actions, BlockArms):  # A search would outweigh the round.
-        return jax.lax.cond(played.feasible, lambda: jnp.bool(False), search)
-    return search()
 
 
 def first_of(symptoms: dict[Fault, jax.Array]) -> jax.Array:

@@ -34,7 +34,7 @@ class Round(NamedTuple):
         arm: the row of `x` among finite arms, and otherwise None.
         reward: as the learner saw it; [q] with q queries.
         regret: of this round alone.
-        feasible: whether `x` was on offer.
+        finite, feasible: whether `x` was finite, and whether it was on offer.
         learner, env: with the settings of this grid point.
     """
 
@@ -46,6 +46,7 @@ class Round(NamedTuple):
     arm: Any
     reward: jax.Array
     regret: jax.Array
+    finite: jax.Array
     feasible: jax.Array
     learner: Any
     env: Any
@@ -143,12 +144,16 @@ def play(
         x, chosen = choose(learner, round_key(seed, t, KeyStream.LEARNER), state, actions)
         reward, regret, after = respond(env, seed, t, world, x)
         state = learn(learner, state, chosen, actions, x, reward)
-        arm, feasible = arm_of(actions, x), is_feasible(actions, x)
-    return Round(t, world, actions, state, x, arm, reward, regret, feasible, learner, env), after
+        arm, checks = arm_of(actions, x), (is_finite(actions, x), is_feasible(actions, x))
+    return Round(t, world, actions, state, x, arm, reward, regret, *checks, learner, env), after
 
 
 def each_query(x: jax.Array) -> list[jax.Array]:
     return [x] if x.ndim == 1 else list(x)
+
+
+def is_finite(actions: Any, x: jax.Array) -> jax.Array:
+    return actions.is_finite(x) if isinstance(actions, Arms) else jnp.isfinite(x).all()
 
 
 def is_feasible(actions: Any, x: jax.Array) -> jax.Array:

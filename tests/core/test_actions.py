@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import nsbjax as nsb
+from nsbjax.core import chosen_rows
 
 KEY = jax.random.key(0)
 
@@ -100,3 +101,19 @@ def test_argmax_says_what_it_takes():
     for arguments in ((np.zeros(3), key), (key, np.zeros(2))):
         with pytest.raises(ValueError, match="key first, and then one score for each arm"):
             arms.argmax(*arguments)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_chosen_arm_is_as_finite_as_its_own_row(fixed):
+    @jax.jit
+    def verdicts(features, scores):
+        arms = nsb.Arms(features, fixed=fixed)
+        with chosen_rows.within_round():
+            x = arms.argmax(jax.random.key(0), scores)
+            return jnp.stack([arms.is_finite(x), arms.contains(x)])
+
+    sound, spoilt = np.eye(2), np.array([[1, 0], [0, np.inf]])
+    assert verdicts(sound, np.array([0.0, 1])).all()
+    assert verdicts(spoilt, np.array([1.0, 0])).all()
+    assert not verdicts(spoilt, np.array([0.0, 1])).any()
+    assert not verdicts(sound, np.array([np.nan, 1])).any()

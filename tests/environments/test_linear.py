@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import operator
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import special
 
 import nsbjax as nsb
 from nsbjax.environments import Bernoulli, LinearBandit, Piecewise, Poisson, ScheduledArms
+from nsbjax.measures import Each
 
 SWITCH = Piecewise([[1.0, 0.25], [-0.5, 0.75]], [4])
 FEATURES = np.array([[1.0, 0.0], [0.0, 1.0], [3.0, 3.0]])
@@ -162,3 +164,21 @@ def test_a_copy_keeps_a_subclass_of_random_arms():
         np.testing.assert_array_equal(copy.init(key).drawn, env.init(key).drawn)
     assert copy.fixed_arms
     assert not env.fixed_arms
+
+
+@pytest.mark.parametrize("engine", ["scan", "fused"])
+@pytest.mark.parametrize("dim", [2, 12])
+def test_rewards_and_regrets_on_fixed_arms_follow_each_jump(engine, dim):
+    rng = np.random.default_rng(0)
+    arms, thetas = rng.normal(size=(7, dim)), rng.normal(size=(3, dim))
+    scores = np.repeat(thetas, 40, axis=0) @ arms.T
+    mask = np.arange(7) != scores[0].argmax()
+    env = LinearBandit(120, Piecewise(thetas, [40, 80]), 0.0, nsb.Arms(arms, mask))
+    measures = {name: Each(operator.attrgetter(name)) for name in ("arm", "reward", "regret")}
+    learner = nsb.RestartUCB(40, noise_std=0.0, radius_scale=0.3)
+    run = nsb.simulate(learner, env, seeds=1, engine=engine, measure=measures)
+    arm, reward, regret = (np.asarray(run.measures[name][0]) for name in measures)
+    gaps = scores[:, mask].max(axis=1) - (means := scores[np.arange(120), arm])
+    np.testing.assert_allclose(reward, means, atol=1e-5)
+    np.testing.assert_allclose(regret, gaps, atol=1e-5)
+    assert 0 < np.sum(gaps == 0) == np.sum(regret == 0) < 120

@@ -22,6 +22,7 @@ FOLLOWING = 24  # Rounds: past the next restart, block or full window of every l
 ARMS = np.array([[0.9, 0.1], [-0.3, 0.8], [-0.7, -0.6], [0.2, -0.95], [0.5, 0.55]])
 WIDE = np.c_[ARMS, ARMS[::-1] * [0.5, -0.3]]  # Enough columns for the form of fixed arms.
 FEW = np.cos(np.outer([1, 2, 3, 5, 7], np.arange(16))) * [[0.3], [0.25], [0.2], [0.35], [0.27]]
+MANY = np.cos(np.outer(np.arange(1, 27), np.arange(18)) ** 1.1) * np.linspace(0.2, 0.3, 26)[:, None]
 ONE_HOT, BLOCKS = np.eye(5), nsb.BlockArms(5, [0.6, -0.8])
 BALL, LINE, BOX = nsb.Ball(2), nsb.Box([-1.0], [1.0]), nsb.Box([-1.0, 0.0], [1.0, 2.0])
 LINEAR = {"noise_std": 0.1, "radius_scale": 0.5}
@@ -63,6 +64,10 @@ CASES = {
         lambda: nsb.Master(nsb.StaticUCB(**LINEAR), 64, 5.0), FEW, float64=True
     ),
     "few": Case(lambda: nsb.RestartUCB(30, **LINEAR), FEW, waiting=True),
+    "square-format-7": Case(lambda: nsb.StaticUCB(**LINEAR), FEW[:, :6]),
+    "many-format-7": Case(lambda: nsb.RestartUCB(40, **LINEAR), MANY, waiting=True),
+    "few-format-8": Case(lambda: nsb.StaticUCB(**LINEAR), FEW[:, :6], waiting=True),
+    "many-format-8": Case(lambda: nsb.RestartUCB(40, **LINEAR), MANY),
     "restart-masked": Case(restart, waiting=True, masked=True),
     "restart-float64": Case(restart, BALL, float64=True),
     "restart-bounds": Case(lambda: nsb.RestartUCB(19, theta_norm=2.0, arm_norm=3.0, **LINEAR)),

@@ -24,19 +24,38 @@ from nsbjax.environments.linear.arms import largest_norm, source_of
 from nsbjax.environments.noise import Gaussian, Noise, noise_of
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.per_seed import PerSeedPath
-from nsbjax.numerics.trees import change_if
+from nsbjax.numerics.trees import change_if, entry
 
 _BLOCK = 4096  # The rounds of a traced path that are held at once.
 _ROUNDINGS = 3
 _NO_PIECE = -1
+_LEAST_TABULATED_DIM = 4  # Below it, a score is as cheap as a look-up.
+
+
+class Standings(NamedTuple):
+    """What is known of fixed arms for as long as θ stays in one piece of its path."""
+
+    piece: jax.Array
+    best: jax.Array  # The best xᵀθ on offer,
+    rounding: jax.Array  # and by how much it may differ if it is computed again.
+    scores: jax.Array | None  # Each arm's, where a look-up is cheaper.
+
+    @classmethod
+    def of(cls, actions: Any, theta: jax.Array, piece: jax.Array) -> "Standings":
+        if not isinstance(actions, Arms):
+            return cls(piece, _best(actions, theta), jnp.zeros(()), None)
+        scores = actions.scores(theta)
+        offered = actions.on_offer(scores, -jnp.inf)
+        rounding = _rounding(actions, actions.row(jnp.argmax(offered)), theta)
+        is_tabulated = type(actions) is Arms and actions.dim >= _LEAST_TABULATED_DIM
+        return cls(piece, largest(offered), rounding, scores if is_tabulated else None)
 
 
 class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
     hidden: Any = ()  # The path's.
-    best: Any = ()  # Where it is kept: the best xᵀθ on offer,
-    piece: Any = ()  # and the path's piece for which it was found.
+    standings: Standings | None = None
 
 
 class _Redraws:
@@ -75,7 +94,7 @@ class LinearBandit(Drifting):
     arms: Any = 20
     redraw: dataclasses.InitVar[Any] = _Redraws()
     link: LinkLike = eqx.field(default="identity", static=True, kw_only=True)
-    _keeps_best: bool = bookkeeping(default=False, kw_only=True)
+    _keeps_standings: bool = bookkeeping(default=False, kw_only=True)
 
     def __post_init__(self, redraw: bool | None) -> None:
         self.horizon = whole("horizon", self.horizon, HORIZON, "LinearBandit")
@@ -167,25 +186,28 @@ class LinearBandit(Drifting):
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
         theta, hidden = self.path.next_position(key, world, t)
         world = world._replace(drawn=self.arms.advance(key, world.drawn, t), hidden=hidden)
-        if not self._keeps_best:
+        if (known := self._standings(world)) is None:
             return world._replace(theta=theta)
 
         piece = jnp.asarray(self.path.piece(t, hidden), jnp.int32)
 
         def moved(old: LinearWorld) -> LinearWorld:
-            return old._replace(theta=theta, best=_best(self.actions(old), theta), piece=piece)
+            standings = Standings.of(self.actions(old), theta, piece)
+            return old._replace(theta=theta, standings=standings)
 
-        return change_if(piece != world.piece, moved, world)
+        return change_if(piece != known.piece, moved, world)
 
     def _sealed(self) -> Self:
-        """On fixed arms, the best score changes only when the path jumps."""
+        """On fixed arms, the scores change only when the path jumps."""
         kind = type(self.path)  # A user's subclass may move within its parent's pieces.
         jumps = kind.piece is not Path.piece and in_package(kind)
-        return self._with(_keeps_best=jumps and has_fixed_rows(self))
+        return self._with(_keeps_standings=jumps and has_fixed_rows(self))
 
     def _resumed(self, world: LinearWorld) -> LinearWorld:
-        unknown = {"best": jnp.zeros(()), "piece": jnp.int32(_NO_PIECE)}
-        return world._replace(**unknown) if self._keeps_best else world
+        if not self._keeps_standings:
+            return world
+        unknown = Standings.of(self.actions(world), world.theta, jnp.int32(_NO_PIECE))
+        return world._replace(standings=unknown)
 
     @property
     def _has_fixed_rows(self) -> bool:
@@ -205,19 +227,31 @@ class LinearBandit(Drifting):
         return jnp.where(gap == 0, 0, jnp.maximum(mean(score + gap) - mean(score), 0))
 
     def _score(self, world: LinearWorld, x: jax.Array) -> jax.Array:
-        actions = self.actions(world)
-        return actions.score(x, world.theta) if isinstance(actions, Arms) else dot(x, world.theta)
+        actions, known = self.actions(world), self._standings(world)
+        if not isinstance(actions, Arms):
+            return dot(x, world.theta)
+        if known and known.scores is not None and actions.has_chosen(x):
+            return entry(known.scores, actions.row_of(x))
+        return actions.score(x, world.theta)
+
+    def _standings(self, world: LinearWorld) -> Standings | None:
+        """A measure or a wrapper, which sees the unsealed environment, may have changed θ."""
+        return world.standings if self._keeps_standings else None
 
     def _gap(self, world: LinearWorld, x: jax.Array) -> jax.Array:
         """The best xᵀθ on offer, less that of `x`. It is exactly 0 for the best arm."""
-        actions = self.actions(world)
-        best = world.best if self._keeps_best else _best(actions, world.theta)
-        gap = best - self._score(world, x)
-        if not isinstance(actions, Arms):
-            return jnp.maximum(gap, 0)
-        # The same score may be rounded differently in the two places where it is computed.
-        rounding = _ROUNDINGS * jnp.finfo(gap.dtype).eps * actions.score_size(x, world.theta)
+        actions, known = self.actions(world), self._standings(world)
+        gap = (known.best if known else _best(actions, world.theta)) - self._score(world, x)
+        rounding = known.rounding if known else _rounding(actions, x, world.theta)
         return jnp.where(gap <= rounding, 0, gap)
+
+
+def _rounding(actions: Any, x: jax.Array, theta: jax.Array) -> jax.Array:
+    """By how much an arm's score may differ between two places where it is computed."""
+    if not isinstance(actions, Arms):
+        return jnp.zeros(())
+    size = actions.score_size(x, theta)
+    return _ROUNDINGS * jnp.finfo(size.dtype).eps * size
 
 
 def _best(actions: Any, theta: jax.Array) -> jax.Array:

@@ -10,6 +10,7 @@ from nsbjax.core.settings import modules_in
 from nsbjax.learners import CExO
 from nsbjax.learners.convex.exo_losses import dictionary
 from nsbjax.numerics.compensated import Kahan
+from nsbjax.numerics.downdated import Downdated
 from nsbjax.numerics.pending import Pending
 from nsbjax.numerics.ridge import RecursiveRidge
 
@@ -56,15 +57,28 @@ def upgraded(
         if name.endswith(".pending.explained"):
             _leave_nothing_pending(arrays, name.removesuffix(".pending.explained"))
     for name in set(needed) - arrays.keys() if header["version"] <= 5 else ():
-        if name.endswith(".surpluses"):
-            _keep_by_arm(arrays, name.removesuffix(".surpluses"), actions.features)
-        elif name.endswith(".tide.level"):
+        if name.endswith(".tide.level"):
             _start_calm_tide(arrays, name.removesuffix(".tide.level"))
     for name in set(needed) - arrays.keys() if header["version"] <= 6 else ():
         if name.endswith(".solver.warm_up"):
             losses = dictionary(_cexo_in(learner).layout(actions)).losses
             _mix_losses(arrays, name.removesuffix(".warm_up"), losses)
+    for name in set(needed) - arrays.keys() if header["version"] <= 7 else ():
+        if name.endswith(".covariances.matrix"):
+            part = name.removesuffix(".covariances.matrix")
+            if f"{part}.surpluses" not in arrays:
+                _keep_by_arm(arrays, part, actions.features)
+            _settle_covariances(arrays, part)
     return header, arrays
+
+
+def _settle_covariances(arrays: dict[str, np.ndarray], part: str) -> None:
+    """Four updates used to wait, however few the arms were."""
+    matrix, recent = arrays.pop(f"{part}.covariances"), arrays.pop(f"{part}.recent")
+    count = matrix.shape[-1]
+    waiting = jax.eval_shape(Downdated.of, np.eye(count, dtype=np.float32)).recent.shape
+    arrays[f"{part}.covariances.matrix"] = matrix - recent.mT @ recent
+    arrays[f"{part}.covariances.recent"] = np.zeros(matrix.shape[:-2] + waiting, matrix.dtype)
 
 
 def _cexo_in(learner: Any) -> CExO:

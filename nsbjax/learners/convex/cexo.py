@@ -154,8 +154,8 @@ class CExO(CoverLearner):
 
         It runs on the host, and solves a linear program for each point of the cover.
         """
-        solution = self._solve(state, domain)
-        exact = exo.exact_upper(solution, self._problem(state.log_q, domain), self.layout(domain))
+        problem, solution = self._solve(state, domain)
+        exact = exo.exact_upper(solution, problem, self.layout(domain))
         return Audit(float(solution.lower), float(solution.upper), exact)
 
     def init(self, actions: ConvexSet) -> CExOState:
@@ -175,7 +175,7 @@ class CExO(CoverLearner):
     def act(
         self, key: jax.Array, state: CExOState, actions: ConvexSet
     ) -> tuple[jax.Array, CExOState]:
-        solution = self._solve(state, actions)
+        problem, solution = self._solve(state, actions)
         z = draws.categorical(key, solution.sampling)
         estimates = solution.estimates(z, self.rate)
         gap = solution.upper - solution.lower
@@ -184,7 +184,7 @@ class CExO(CoverLearner):
             "lower": solution.lower,
             "upper": solution.upper,
             "iterations": solution.iterations,
-            "converged": gap <= self._problem(state.log_q, actions).tolerance,
+            "converged": gap <= problem.tolerance,
         }
         x = jnp.where(gap <= self._divergence(actions), self.cover_of(actions)[z], jnp.nan)
         return x, state._replace(
@@ -209,7 +209,7 @@ class CExO(CoverLearner):
     def memo_mask(self, state: CExOState, actions: ConvexSet) -> CExOState:
         return jax.tree.map(lambda _: False, state)._replace(played=True, estimates=True)
 
-    def _solve(self, state: CExOState, domain: ConvexSet) -> exo.Solution:
+    def _solve(self, state: CExOState, domain: ConvexSet) -> tuple[exo.Problem, exo.Solution]:
         problem = self._problem(state.log_q, domain)
         tolerance, least = problem.tolerance, int(self.iterations or _USUAL_ITERATIONS)
         required = tolerance if self.converge else self._divergence(domain)
@@ -219,7 +219,8 @@ class CExO(CoverLearner):
             goal = jnp.minimum(tolerance * done.astype(float) ** 3, required)
             return ~(gap > goal) | (done >= self.max_iterations)
 
-        return exo.solve(state.solver, problem, Steps(), min(least, self.max_iterations), enough)
+        least = min(least, self.max_iterations)
+        return problem, exo.solve(state.solver, problem, Steps(), least, enough)
 
     def _problem(self, log_q: jax.Array, domain: ConvexSet) -> exo.Problem:
         return exo.Problem.on(self.layout(domain), log_q, self.rate)

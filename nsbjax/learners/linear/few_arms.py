@@ -9,13 +9,11 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Tabulated
-from nsbjax.learners.linear.fixed_arms import refresh_period
+from nsbjax.learners.linear.fixed_arms import in_brief, in_full, refresh_period
+from nsbjax.numerics.downdated import Downdated
 from nsbjax.numerics.pending import coefficients_of, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
-from nsbjax.numerics.trees import entry, rarely, with_entry
-
-RECENT = 4
-"""So many updates are subtracted at once, so that a round need not rewrite a large matrix."""
+from nsbjax.numerics.trees import entry, rarely
 
 
 class FewArmFit(NamedTuple):
@@ -29,8 +27,7 @@ class FewArmFit(NamedTuple):
     gram: jax.Array  # XXᵀ, for a restart.
     plays: jax.Array  # Since the last refresh.
     surpluses: jax.Array  # Of those plays' rewards over the means. θ̂ is θ̂₀ + V₀⁻¹Xᵀ·surpluses.
-    covariances: jax.Array  # XV⁻¹Xᵀ is this less RᵀR,
-    recent: jax.Array  # for these rows R, [RECENT, K].
+    covariances: Downdated  # XV⁻¹Xᵀ.
     means: jax.Array
     squared_widths: jax.Array  # Its diagonal.
     observations: jax.Array
@@ -49,25 +46,24 @@ class FewArmFit(NamedTuple):
         if not self.estimator.describes(arms):
             return self._untabulated(self.dense().add(x, reward).fit)
         arm, is_arm = (arms.row_of(x), True) if arms.has_chosen(x) else self.arm_of(x)
-        own = entry((self.recent, self.means, self.squared_widths), arm, axis=-1)
-        shares, mean, square = jax.lax.optimization_barrier(own)  # Or each use would gather it.
-        moves = entry(self.covariances, arm) - jnp.matmul(shares, self.recent, precision="highest")
-        moves, count = jax.lax.optimization_barrier(moves), self.observations + 1
+        own = entry((self.means, self.squared_widths), arm)
+        mean, square = jax.lax.optimization_barrier(own)  # Or each use would gather it.
+        moves, count = self.covariances.row(arm), self.observations + 1
 
         # The observation of a round that is due goes straight into the factor.
         due = (count & (self.period - 1) == 0) | jnp.logical_not(is_arm)
-        row = jnp.where(due, 0, jax.lax.rsqrt(1 + square)) * moves
-        step = jnp.where(due, 0, (reward - mean) / (1 + square))
-        played, slot = (jnp.arange(len(moves)) == arm) & ~due, count & (RECENT - 1)
+        weight = jnp.where(due, 0, 1 / (1 + square))
+        step = jnp.where(due, 0, weight * (reward - mean))
+        played = (jnp.arange(len(moves)) == arm) & ~due
         fit = self._replace(
             plays=self.plays + played,
             surpluses=self.surpluses + step * (played - self.plays * moves),
-            recent=with_entry(self.recent, slot, row),
+            covariances=self.covariances.less(weight, moves, count),
             means=self.means + step * moves,
-            squared_widths=self.squared_widths - row**2,
+            squared_widths=self.squared_widths - weight * moves**2,
             observations=count,
         )
-        return rarely(due | (slot == 0), FewArmFit._tidied, fit, due, x, reward)
+        return rarely(due, FewArmFit._refreshed, fit, in_brief(arms, x), reward)
 
     def cleared(self, arms: Any, reg: jax.Array) -> "FewArmFit":
         if self.estimator.describes(arms):
@@ -94,15 +90,9 @@ class FewArmFit(NamedTuple):
         rewards = self.means + self.surpluses / jnp.maximum(self.plays, 1)
         return self.features, self.plays, jnp.where(self.plays > 0, rewards, 0)
 
-    def _tidied(self, due: jax.Array, x: jax.Array, reward: jax.Array) -> "FewArmFit":
-        explained = jnp.matmul(self.recent.T, self.recent, precision="highest")
-        fit = self._replace(
-            covariances=self.covariances - explained, recent=jnp.zeros_like(self.recent)
-        )
-        return rarely(due, FewArmFit._refreshed, fit, x, reward)
-
-    def _refreshed(self, x: jax.Array, reward: jax.Array) -> "FewArmFit":
-        latest = jnp.asarray(x, float)[None], jnp.ones(1, jnp.int32), jnp.full(1, reward, float)
+    def _refreshed(self, played: jax.Array, reward: jax.Array) -> "FewArmFit":
+        x = in_full(self.features, played)
+        latest = x[None], jnp.ones(1, jnp.int32), jnp.full(1, reward, float)
         every = map(jnp.concatenate, zip(self._unmerged(), latest, strict=True))
         factor = _with_plays(self.factor, *every)
         rows = standardised(factor.ridge, self.features).T
@@ -113,17 +103,16 @@ class FewArmFit(NamedTuple):
     def _untabulated(self, factor: RecursiveRidge) -> "FewArmFit":
         """Before other arms, only the factor can be kept up."""
         unknown = jnp.full_like(self.means, jnp.nan)
-        tables = _tables(self.covariances, unknown, unknown, len(factor.pivots.total))
+        tables = _tables(self.covariances.matrix, unknown, unknown, len(factor.pivots.total))
         return self._replace(factor=factor, **tables | {"period": jnp.int32(1)})
 
 
-def _tables(covariances: Any, means: Any, squared_widths: Any, dim: int) -> dict[str, jax.Array]:
+def _tables(covariances: Any, means: Any, squared_widths: Any, dim: int) -> dict[str, Any]:
     """The fields of a fit whose factor holds all its observations."""
     return {
         "plays": jnp.zeros(len(means), jnp.int32),
         "surpluses": jnp.zeros(len(means)),
-        "covariances": covariances,
-        "recent": jnp.zeros((RECENT, len(means))),
+        "covariances": Downdated.of(covariances),
         "means": means,
         "squared_widths": squared_widths,
         "period": refresh_period(squared_widths, dim),

@@ -118,6 +118,6 @@ def first_fit(actions: ActionSet, reg: jax.Array) -> Fit:
         return BlockFit.prior(actions.count, len(actions.context), reg)
     if isinstance(actions, Arms) and actions.fixed and actions.dim >= _LEAST_TABULATED_DIM:
         dim = actions.dim  # Up to 16, the compiler unrolls the d² updates, and they cost less.
-        are_few = actions.count <= (2.5 * dim if dim > 16 else dim - 8)
+        are_few = actions.count <= (2.5 * dim if dim > 16 else dim)
         return (FewArmFit if are_few else FixedArmFit).prior(actions, reg)
     return DenseFit(*RecursiveRidge.prior(actions.dim, reg))

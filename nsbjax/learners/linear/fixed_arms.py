@@ -68,9 +68,8 @@ class FixedArmFit(NamedTuple):
             squared_widths=self.squared_widths - weight * moves * moves,
             observations=count,
         )
-        return rarely(
-            due, FixedArmFit._refreshed, fit, jnp.asarray(arms.features, float), x, reward
-        )
+        features = jnp.asarray(arms.features, float)
+        return rarely(due, FixedArmFit._refreshed, fit, features, in_brief(arms, x), reward)
 
     def cleared(self, arms: Any, reg: jax.Array) -> "FixedArmFit":
         if self.estimator.describes(arms):
@@ -84,7 +83,8 @@ class FixedArmFit(NamedTuple):
     def _amended(self) -> Amended:
         return Amended(self.factor.ridge, self.pending)
 
-    def _refreshed(self, features: jax.Array, x: jax.Array, reward: jax.Array) -> "FixedArmFit":
+    def _refreshed(self, features: jax.Array, played: Any, reward: jax.Array) -> "FixedArmFit":
+        x = in_full(features, played)
         factor, dim = self.dense().add(x, reward, rare=True).fit, len(x)
         columns = standardised(factor.ridge, features)
         means = jnp.matmul(coefficients_of(factor.ridge), columns, precision="highest")
@@ -97,6 +97,15 @@ class FixedArmFit(NamedTuple):
         unknown, nothing = jnp.full_like(self.means, jnp.nan), Pending.none(len(self.columns))
         tables = self.columns, unknown, unknown
         return FixedArmFit(factor, nothing, *tables, self.observations, jnp.int32(1))
+
+
+def in_brief(arms: Arms, x: jax.Array) -> jax.Array:
+    """The arm's number if that is known. A round that needs no more then never fetches its row."""
+    return arms.row_of(x) if arms.has_chosen(x) else jnp.asarray(x, float)
+
+
+def in_full(features: jax.Array, played: jax.Array) -> jax.Array:
+    return played if played.ndim else entry(features, played)
 
 
 def _shrinkage(dim: int) -> int:
