@@ -69,12 +69,12 @@ class Steps(NamedTuple):
     patience: float = 50  # The iterations after which they are halved.
     loss_step: float = 0.24
     momentum: float = 0.88
-    immediate: float = 3.6  # How many times a push is taken at once, beside its momentum.
+    immediate: float = 4.1  # How many times a push is taken at once, beside its momentum.
     rebound: float = 0.52  # What is left of a push against the momentum, which it also stops.
     least_weight: float = 2e-4  # This and the next are shares of the average weight.
     least_sampling: float = 0.008
-    sampling_step: float = 0.29
-    lookahead: float = 0.52  # p anticipates its own gradient; without this it oscillates.
+    sampling_step: float = 0.245
+    lookahead: float = 0.58  # p anticipates its own gradient; without this it oscillates.
 
     def after(self, done: jax.Array) -> "Steps":
         """A solve that lasts is likely to be circling its solution, so its steps shrink."""
