@@ -66,6 +66,9 @@ CASES = {
     "few": Case(lambda: nsb.RestartUCB(30, **LINEAR), FEW, waiting=True),
     "square-format-7": Case(lambda: nsb.StaticUCB(**LINEAR), FEW[:, :6]),
     "many-format-7": Case(lambda: nsb.RestartUCB(40, **LINEAR), MANY, waiting=True),
+    "square-delayed-format-7": Case(
+        lambda: nsb.Delayed(nsb.RestartUCB(30, **LINEAR), 3), FEW[:, :6], masked=True
+    ),
     "few-format-8": Case(lambda: nsb.StaticUCB(**LINEAR), FEW[:, :6], waiting=True),
     "many-format-8": Case(lambda: nsb.RestartUCB(40, **LINEAR), MANY),
     "restart-masked": Case(restart, waiting=True, masked=True),

@@ -69,6 +69,9 @@ def upgraded(
             if f"{part}.surpluses" not in arrays:
                 _keep_by_arm(arrays, part, actions.features)
             _settle_covariances(arrays, part)
+    for name in arrays.keys() - set(needed) if header["version"] <= 7 else ():
+        if name.endswith(".waiting.actions.mask"):  # Late feedback on few arms has no use for it.
+            del arrays[name]
     return header, arrays
 
 
