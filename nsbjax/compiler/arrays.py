@@ -28,7 +28,7 @@ Index = tuple[Value, ...]
 
 MAX_UNROLLED_AXIS = 24
 _MAX_TURNED = 2**22  # A larger table is more likely to be read once, a row in each round.
-_MAX_UNROLLED_SIZE = 256
+_MAX_UNROLLED_SIZE = 128
 
 
 class RetryError(Exception):

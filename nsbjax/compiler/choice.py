@@ -80,7 +80,7 @@ def quickest(survey: Survey, hardware: Hardware, rows: int, columns: int) -> Cho
     choices = [Choice(m, n) for n in hardware.widths[: None if is_cramped else 1] for m in mappings]
     if Mapping.ROWS in mappings:  # A column's own work is then done once for yet more rows.
         choices.append(Choice(Mapping.ROWS, 4 * widest))
-    has_idle_lanes = 2 * rows * columns <= widest * hardware.groups_at_once
+    has_idle_lanes = rows * columns <= 0.75 * widest * hardware.groups_at_once
     if is_cramped or (is_long and (has_idle_lanes or spill > _INNER_CACHE)):
         choices.append(team := Choice(Mapping.TEAM, widest, Storage.PADDED))
         counts = survey(team)[1]

@@ -40,6 +40,7 @@ MAX_SELECTED = 32
 
 _CHEAP = 2.5  # Repeating this much work is no slower than a store and a load.
 _EXCERPT = 4  # An array is one if it is so many times smaller than its source.
+_GLANCE = 16  # So small a part of an array is better computed again than stored with the rest.
 _MAX_FOLDED_COST = 12
 _MAX_FORMULA_COST = 96
 _MAX_UNROLLED_COST = 1024  # Of a whole array.
@@ -139,7 +140,10 @@ class Planner:
             in_place = cost == VIEW and size > _MAX_LOADED_VIEW and _is_in_buffer(operands)
             must_store = is_small(shape) and not in_place
             if must_store and (size <= SHORT_AXIS or affordable):
-                with builder.glancing(reads == 1):
+                # The columns of a narrow matrix are each small, but together they are all of it.
+                whole = max((operand.size for operand in operands), default=0)
+                is_few = size <= SHORT_AXIS or size * _GLANCE <= whole
+                with builder.glancing(reads == 1 and is_few):
                     values = [element(index, *operands) for index in all_indices(builder, shape)]
                 if not among_small:
                     values = [value.rounded() for value in values]

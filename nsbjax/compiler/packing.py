@@ -152,11 +152,10 @@ class _Packer:
         copies = collections.Counter(strip.values())
         for lane, scalar in strip.items():
             pack, place = self._homes.get(scalar, (None, None))
-            if copies[scalar] > 1 and not scalar.is_constant:
-                pass  # It is broadcast anyway.
-            elif pack and place == lane:
+            is_alone = copies[scalar] == 1  # Or else it is broadcast anyway.
+            if is_alone and pack and place == lane:
                 scalar = pack.vector
-            elif scalar.op == "from_lane" and scalar.args[1].data == lane:
+            elif is_alone and scalar.op == "from_lane" and scalar.args[1].data == lane:
                 scalar = scalar.args[0]
             elif scalar.is_constant and differ:
                 each = [numbers.get(k, 0) for k in lanes]

@@ -188,3 +188,12 @@ def test_a_store_waits_for_the_loads_of_its_own_element():
     np.testing.assert_array_equal(
         fused(reversed_pairs, normals(40)), reference(reversed_pairs, normals(40))
     )
+
+
+def test_a_narrow_matrix_is_computed_once_though_each_column_is_read_apart():
+    def unit_rows(x):
+        roots = jnp.sqrt(abs(x[:, None] + jnp.arange(8)))
+        return roots / sum(jnp.unstack(roots, axis=1))[:, None]
+
+    assert_same(fused(unit_rows, normals(20)), reference(unit_rows, normals(20)))
+    assert census(plan_of(unit_rows, normals(20)))["sqrt"] == 20 * 8

@@ -54,7 +54,7 @@ class Crossing:
 
 
 def origin_of(jaxpr: Any, position: int) -> int | None:
-    """The operand that this result of `jaxpr` is, if all the calls and branches only pass it on."""
+    """The operand that this result of `jaxpr` is, if calls, branches and `while`s pass it on."""
     jaxpr = opened(jaxpr)
     variable = jaxpr.outvars[position]
     for equation in reversed(jaxpr.eqns):
