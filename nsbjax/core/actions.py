@@ -95,7 +95,7 @@ class Arms(ActionSet):
         features: a row of features for each arm.
         mask: true for the arms on offer. Left out, all of them are.
         fixed: a promise that the rows stay the same for the whole run, which makes a linear
-            learner's round cheaper.
+            learner's round cheaper. If any of them is not finite, then no action counts as finite.
 
     >>> arms = Arms([[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]], mask=[False, True, True])
     >>> arms.argmax(jax.random.key(0), jnp.array([9.0, 2.0, 1.0])).tolist()
@@ -209,17 +209,15 @@ class Arms(ActionSet):
         return self.is_finite(x) & offered
 
     def is_finite(self, x: jax.Array) -> jax.Array:
-        """Whether the action `x` is. For a fixed arm that `argmax` chose, `x` is not read."""
+        """Whether the action `x` is finite. If `argmax` chose a fixed arm, `x` is not read."""
         if (chosen := chosen_rows.look_up(x, self._table)) is None:
             return jnp.isfinite(x).all()
-        return self._is_finite(x, chosen.row) & ~chosen.spoilt
+        return self._is_finite(x) & ~chosen.spoilt
 
     def squared_distances(self, x: jax.Array) -> jax.Array:
         """From `x` to each row, [K]."""
         return squared_norm(self.features - x)
 
-    def _is_finite(self, x: jax.Array, row: jax.Array) -> jax.Array:
-        if not self.fixed:
-            return jnp.isfinite(x).all()
-        every = jnp.isfinite(self.features).all()  # Both engines find it once for all rounds.
-        return jax.lax.cond(every, lambda: every, lambda: jnp.isfinite(self.row(row)).all())
+    def _is_finite(self, chosen: jax.Array) -> jax.Array:
+        """Fixed rows are searched once for all rounds."""
+        return jnp.isfinite(self.features if self.fixed else chosen).all()

@@ -105,7 +105,7 @@ class BlockArms(Arms):
         elsewhere = jnp.where(largest, jnp.where(largest, 0, sizes).sum(), sizes.sum() - sizes)
         return elsewhere + squared_norm(blocks - self.shared)
 
-    def _is_finite(self, x: jax.Array, row: jax.Array) -> jax.Array:
+    def _is_finite(self, chosen: jax.Array) -> jax.Array:
         return jnp.isfinite(self.shared).all()
 
     def _features(self) -> Any:

@@ -117,8 +117,10 @@ class Walk(Agenda):
         state = jax.lax.cond(
             kept, lambda: learn(learner, now.state, chosen, arms, x, reward), lambda: now.state
         )
-        nothing, checks = jnp.zeros(()), (arms.is_finite(x), arms.contains(x))
-        played = Round(t, None, arms, state, x, None, reward, nothing, *checks, learner, logs)
+        nothing, finite, feasible = jnp.zeros(()), arms.is_finite(x), arms.contains(x)
+        played = Round(
+            t, None, arms, state, x, None, reward, nothing, finite, feasible, learner, logs
+        )
         rows, waited = now.rows + (playing & is_last), jnp.where(kept, 0, now.waited + is_last)
         wanted = jnp.where(kept, _NO_ARM, jnp.where(insists, arm, _SEVERAL_ARMS))
         health = now.health.after(played, nothing)

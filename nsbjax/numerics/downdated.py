@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from nsbjax.numerics.trees import entry, rarely, with_entry
 
 _RECENT = 4  # So many terms are subtracted at once, so that few rounds rewrite the matrix.
-_MOST_REWRITTEN = 24  # With no more rows, rewriting is the cheaper.
+_MOST_REWRITTEN = 24  # With no more rows, rewriting is cheaper. Saved states depend on both.
 
 
 class Downdated(NamedTuple):

@@ -144,8 +144,9 @@ def play(
         x, chosen = choose(learner, round_key(seed, t, KeyStream.LEARNER), state, actions)
         reward, regret, after = respond(env, seed, t, world, x)
         state = learn(learner, state, chosen, actions, x, reward)
-        arm, checks = arm_of(actions, x), (is_finite(actions, x), is_feasible(actions, x))
-    return Round(t, world, actions, state, x, arm, reward, regret, *checks, learner, env), after
+        arm, finite, feasible = arm_of(actions, x), is_finite(actions, x), is_feasible(actions, x)
+    played = Round(t, world, actions, state, x, arm, reward, regret, finite, feasible, learner, env)
+    return played, after
 
 
 def each_query(x: jax.Array) -> list[jax.Array]:

@@ -104,7 +104,7 @@ def test_argmax_says_what_it_takes():
 
 
 @pytest.mark.parametrize("fixed", [False, True])
-def test_a_chosen_arm_is_as_finite_as_its_own_row(fixed):
+def test_a_chosen_arm_is_finite_only_if_its_row_is(fixed):
     @jax.jit
     def verdicts(features, scores):
         arms = nsb.Arms(features, fixed=fixed)
@@ -114,6 +114,6 @@ def test_a_chosen_arm_is_as_finite_as_its_own_row(fixed):
 
     sound, spoilt = np.eye(2), np.array([[1, 0], [0, np.inf]])
     assert verdicts(sound, np.array([0.0, 1])).all()
-    assert verdicts(spoilt, np.array([1.0, 0])).all()
+    assert verdicts(spoilt, np.array([1.0, 0])).tolist() == [not fixed] * 2
     assert not verdicts(spoilt, np.array([0.0, 1])).any()
     assert not verdicts(sound, np.array([np.nan, 1])).any()

@@ -9,7 +9,7 @@ from nsbjax.core.actions import Arms
 from nsbjax.core.vectors import dot, inner_products, squared_norm
 from nsbjax.learners.linear.dense_fit import DenseFit
 from nsbjax.learners.linear.estimators import Tabulated
-from nsbjax.learners.linear.fixed_arms import in_brief, in_full, refresh_period
+from nsbjax.learners.linear.fixed_arms import as_action, number_or_action, refresh_period
 from nsbjax.numerics.downdated import Downdated
 from nsbjax.numerics.pending import coefficients_of, standardised
 from nsbjax.numerics.ridge import RecursiveRidge
@@ -63,7 +63,7 @@ class FewArmFit(NamedTuple):
             squared_widths=self.squared_widths - weight * moves**2,
             observations=count,
         )
-        return rarely(due, FewArmFit._refreshed, fit, in_brief(arms, x), reward)
+        return rarely(due, FewArmFit._refreshed, fit, number_or_action(arms, x), reward)
 
     def cleared(self, arms: Any, reg: jax.Array) -> "FewArmFit":
         if self.estimator.describes(arms):
@@ -91,7 +91,7 @@ class FewArmFit(NamedTuple):
         return self.features, self.plays, jnp.where(self.plays > 0, rewards, 0)
 
     def _refreshed(self, played: jax.Array, reward: jax.Array) -> "FewArmFit":
-        x = in_full(self.features, played)
+        x = as_action(self.features, played)
         latest = x[None], jnp.ones(1, jnp.int32), jnp.full(1, reward, float)
         every = map(jnp.concatenate, zip(self._unmerged(), latest, strict=True))
         factor = _with_plays(self.factor, *every)

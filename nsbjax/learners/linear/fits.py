@@ -110,14 +110,18 @@ def as_one_system(blocks: jax.Array) -> jax.Array:
 Fit = DenseFit | FewArmFit | FixedArmFit | OneHotFit | BlockFit
 
 
+def _most_few(dim: int) -> float:
+    """The most arms on which K² updates beat K·d + d², which are quicker while d is small."""
+    return dim * (2.5 if dim > 16 else 1.5 if dim > 12 else 1)
+
+
 def first_fit(actions: ActionSet, reg: jax.Array) -> Fit:
-    """V = λI and b = 0."""
+    """V = λI and b = 0. Saved states depend on which form is chosen."""
     if isinstance(actions, BlockArms):
         if actions.context is None:
             return OneHotFit.prior(actions.count, reg)
         return BlockFit.prior(actions.count, len(actions.context), reg)
     if isinstance(actions, Arms) and actions.fixed and actions.dim >= _LEAST_TABULATED_DIM:
-        dim = actions.dim  # Up to 16, the compiler unrolls the d² updates, and they cost less.
-        are_few = actions.count <= (2.5 * dim if dim > 16 else dim)
+        are_few = actions.count <= _most_few(actions.dim)
         return (FewArmFit if are_few else FixedArmFit).prior(actions, reg)
     return DenseFit(*RecursiveRidge.prior(actions.dim, reg))

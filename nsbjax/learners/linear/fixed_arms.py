@@ -69,7 +69,7 @@ class FixedArmFit(NamedTuple):
             observations=count,
         )
         features = jnp.asarray(arms.features, float)
-        return rarely(due, FixedArmFit._refreshed, fit, features, in_brief(arms, x), reward)
+        return rarely(due, FixedArmFit._refreshed, fit, features, number_or_action(arms, x), reward)
 
     def cleared(self, arms: Any, reg: jax.Array) -> "FixedArmFit":
         if self.estimator.describes(arms):
@@ -84,7 +84,7 @@ class FixedArmFit(NamedTuple):
         return Amended(self.factor.ridge, self.pending)
 
     def _refreshed(self, features: jax.Array, played: Any, reward: jax.Array) -> "FixedArmFit":
-        x = in_full(features, played)
+        x = as_action(features, played)
         factor, dim = self.dense().add(x, reward, rare=True).fit, len(x)
         columns = standardised(factor.ridge, features)
         means = jnp.matmul(coefficients_of(factor.ridge), columns, precision="highest")
@@ -99,12 +99,13 @@ class FixedArmFit(NamedTuple):
         return FixedArmFit(factor, nothing, *tables, self.observations, jnp.int32(1))
 
 
-def in_brief(arms: Arms, x: jax.Array) -> jax.Array:
+def number_or_action(arms: Arms, x: jax.Array) -> jax.Array:
     """The arm's number if that is known. A round that needs no more then never fetches its row."""
     return arms.row_of(x) if arms.has_chosen(x) else jnp.asarray(x, float)
 
 
-def in_full(features: jax.Array, played: jax.Array) -> jax.Array:
+def as_action(features: jax.Array, played: jax.Array) -> jax.Array:
+    """From what `number_or_action` gave."""
     return played if played.ndim else entry(features, played)
 
 
