@@ -274,15 +274,12 @@ class Loop:
         if self.condition.op != "lt" or self.condition.args[0] not in self.carried:
             return None
         counter, limit = self.condition.args
-        place = self.carried.index(counter)
         if counter.dtype.kind not in "iu":
             return None
+        place = self.carried.index(counter)
         base, step = self.following[place].position
-        return (
-            Count(counter, self.initial[place], limit, step)
-            if base is counter and step > 0
-            else None
-        )
+        rises = base is counter and step > 0
+        return Count(counter, self.initial[place], limit, step) if rises else None
 
     @property
     def passes(self) -> int | None:

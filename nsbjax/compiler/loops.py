@@ -30,7 +30,6 @@ _BODY_COST = 100  # A cheaper body takes several elements, whose instructions ca
 _CHAIN_COST = 480  # A costly one is mostly a long chain, such as a hash, which gains even more.
 _ROW_COST = 60  # A team writes out a matrix's row of so many instructions.
 _RUN = 4  # Within a run every product fuses into the sum; between runs the chain stays short.
-_FEWEST_REDUCED = 6  # By a team, whose exchanges take longer than a few comparisons.
 _STRANDS = 8
 _MAX_RUNS = 256  # A longer axis is summed in pieces, to keep its rounding error small.
 
@@ -132,7 +131,7 @@ def fold(
     """
     if is_small(shape):
         items = [element(index) for index in all_indices(builder, shape)]
-        if merge and len(items) >= _FEWEST_REDUCED and has_strips(builder, len(items)):
+        if merge and has_strips(builder, len(items)):
             return _fold_strips(builder, items, shape[-1], combine, merge)
         return tree_reduce(combine, items)
     length, rest = shape[0], shape[1:]
