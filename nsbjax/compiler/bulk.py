@@ -2,6 +2,7 @@
 
 Such work, as for a path or a confidence radius, would use one lane of a vector. So now and then
 each lane does it for one of the coming passes, and a pass takes its values from that lane.
+On a CPU they go by way of tapes, so a thread's later groups need only read what its first recorded.
 """
 
 import dataclasses
@@ -11,10 +12,12 @@ from itertools import compress
 import numpy as np
 
 from nsbjax.compiler import analysis
-from nsbjax.compiler.clocks import LEAST_WAIT, clocked, copy_of, outermost_loops
-from nsbjax.compiler.ir import BOOL, I32, I64, Block, Branch, Loop, Program, Value
+from nsbjax.compiler.clocks import awaited, clocked, copy_of, outermost_loops
+from nsbjax.compiler.ir import BOOL, I32, I64, Block, Branch, Loop, Program, Tape, Value
 
 _PASSES = 8  # Their clocks are found one after another, so more would gain little.
+_TAPED_BYTES = 2**22  # For each thread. Every group works out the passes beyond that for itself.
+_WIDEST = 64  # A vector of so many lanes may be written at the end of a tape.
 
 
 def work_in_bulk(program: Program) -> None:
@@ -24,8 +27,7 @@ def work_in_bulk(program: Program) -> None:
     for loop in outermost_loops(program, needed):
         branches = [s for s in loop.body.statements if isinstance(s, Branch) and _only_computes(s)]
         waits = {v: wait for v, wait in clocked(loop, needed, branches).items() if v not in apart}
-        dear = [v for v, wait in waits.items() if wait > LEAST_WAIT and v.block is loop.body]
-        if dear:
+        if dear := [value for value in awaited(waits, needed) if value.block is loop.body]:
             _Bulk(program, loop, needed, list(waits), branches).supply(dear)
 
 
@@ -42,31 +44,49 @@ class _Bulk:
     branches: list[Branch]
 
     def supply(self, values: list[Value]) -> None:
-        """Take them from lanes. Those that then go unread are dropped with the other dead work."""
+        """Take them from lanes. What they were made from is dropped with the other dead work."""
         loop, body = self.loop, self.loop.body
-        renewing, keeping, place = _arm_in(body), _arm_in(body), self._place()
-        fresh = self._copied(values, renewing, self._clocks_in_lanes(renewing))
+        renewing, keeping, length = _arm_in(body), _arm_in(body), self._tape_length(values)
+        is_due, lane, place = self._timing(length)
+        tapes = [Tape(value.dtype, length + _WIDEST) for value in values]
+        computed = self._copied(values, renewing, self._clocks_in_lanes(renewing))
+        fresh = [
+            Value(value.builder, renewing, "record", (value, place), value.dtype, tape)
+            for value, tape in zip(computed, tapes, strict=True)
+        ]
         kept, current = ([_vector_like(v, block) for v in values] for block in (loop.test, body))
-        is_due = _made(body, "eq", BOOL, place, place.like(0))
         body.statements.insert(0, Branch(is_due, [(renewing, fresh), (keeping, kept)], current))
-        for value, last, now in zip(values, kept, current, strict=True):
+        for value, last, now, tape in zip(values, kept, current, tapes, strict=True):
             loop.carry(last, value.like(0), now)
-            value.op, value.args, value.data = "from_lane", (now, place), None
+            value.op, value.args, value.data = "from_lane", (now, lane, place), tape
         for branch in self.branches:
             branch.results = [
                 _vector_like(result, body) if result.op == "from_lane" else result
                 for result in branch.results
             ]
 
-    def _place(self) -> Value:
-        """The lane that has this pass's values."""
+    def _tape_length(self, values: list[Value]) -> int:
+        """A team has none to speak of, since its values may depend on its call."""
+        room = 0 if self.program.team else _TAPED_BYTES // sum(v.dtype.itemsize for v in values)
+        return min(room, (self.loop.passes or room) + _PASSES) // _PASSES * _PASSES
+
+    def _timing(self, length: int) -> tuple[Value, Value, Value]:
+        """Whether this pass must compute; the lane that has its values; and their place on tape."""
         body, builder = self.loop.body, self.program.lane.builder
-        place = Value(builder, self.loop.test, "parameter", (), I64, None)
+        count = Value(builder, self.loop.test, "parameter", (), I64, None)
+        zero, one, end = map(count.like, (0, 1, length))
+        self.loop.carry(count, zero, _made(body, "add", I64, count, one))
         lanes = Value(builder, self.program.body, "lanes", (), I64, _PASSES)
-        after, first = _made(body, "add", I64, place, place.like(1)), place.like(0)
-        goes_on = _made(body, "lt", BOOL, after, lanes)
-        self.loop.carry(place, first, _made(body, "select", I64, goes_on, after, first))
-        return place
+        lane = _made(body, "and", I64, count, _made(self.program.body, "sub", I64, lanes, one))
+        fits, spare = _made(body, "lt", BOOL, count, end), _made(body, "add", I64, lane, end)
+        is_repeat = Value(builder, self.program.body, "are_recorded", (), BOOL, None)
+        recorded = _made(self.program.body, "select", I64, is_repeat, end, zero)
+        is_new, is_first = (
+            _made(body, "le", BOOL, recorded, count),
+            _made(body, "eq", BOOL, lane, zero),
+        )
+        is_due = _made(body, "and", BOOL, is_new, is_first)
+        return is_due, lane, _made(body, "select", I64, fits, count, spare)
 
     def _clocks_in_lanes(self, block: Block) -> dict[Value, Value]:
         """In lane j, each clock as it will be j passes on."""

@@ -50,6 +50,12 @@ def clocked(
     return waits
 
 
+def awaited(waits: dict[Value, int], readers: analysis.Graph) -> list[Value]:
+    """Those that keep some other reader waiting long."""
+    read = {source for node, sources in readers.items() if node not in waits for source in sources}
+    return [value for value in waits if value in read and waits[value] > LEAST_WAIT]
+
+
 def copy_of(old: Value, block: Block, made: dict[Value, Value]) -> Value:
     """On the copies that are `made` of its arguments. The builder could round it in another way."""
     args = tuple(made.get(arg, arg) for arg in old.args)

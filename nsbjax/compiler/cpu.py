@@ -59,7 +59,7 @@ def hardware() -> Hardware:
 
 
 def cpu_module(plan: Plan, lanes: int, *, pinned: bool, machine: str) -> str:
-    """LLVM IR whose entry is a `RunGroups`. It stops early if the byte before its scratch is 1."""
+    """LLVM IR whose entry is a `RunGroups`. It reads each `Flag` before its scratch."""
     names = pointer_names(plan.program)
     unpack = "\n  ".join(
         f"{name}.at = getelementptr ptr, ptr %pointers, i64 {i}\n  {name} = load ptr, ptr {name}.at"

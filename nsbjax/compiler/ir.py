@@ -224,6 +224,14 @@ class Buffer:
 
 
 @dataclasses.dataclass(eq=False)
+class Tape:
+    """A number for each pass of a loop, which a CPU's thread keeps from one group to the next."""
+
+    dtype: np.dtype
+    size: int
+
+
+@dataclasses.dataclass(eq=False)
 class Load:
     buffer: Buffer
     result: Value

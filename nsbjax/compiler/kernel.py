@@ -40,6 +40,7 @@ class Kernel:
         self.plan = planned(*self._source)
         self._on_gpu = device.platform != "cpu"
         self._survey = functools.cache(self._surveyed)
+        self._quickest = functools.cache(functools.partial(quickest, self._survey))
         self._compiled = functools.cache(self._compile)
         if self._on_gpu:  # Now, so that a driver's refusal comes while there is another engine.
             self._compiled(Choice(Mapping.PAIRS, ptx.WARP), True)
@@ -60,7 +61,7 @@ class Kernel:
         return at_once * group_bytes(self._survey(choice)[0], choice)
 
     def _choice(self, on_gpu: bool, rows: int, columns: int) -> Choice:
-        return quickest(self._survey, ptx.HARDWARE if on_gpu else cpu.hardware(), rows, columns)
+        return self._quickest(ptx.HARDWARE if on_gpu else cpu.hardware(), rows, columns)
 
     def _surveyed(self, choice: Choice) -> tuple[Plan, collections.Counter[str]]:
         plan = self.plan

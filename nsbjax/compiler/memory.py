@@ -7,6 +7,7 @@ team share their buffers, so that is a group of one.
 """
 
 import dataclasses
+import enum
 
 import numpy as np
 
@@ -18,6 +19,19 @@ from nsbjax.compiler.plan import Plan
 _BYTE = np.dtype(np.uint8)
 
 
+class Flag(enum.IntEnum):
+    """The bytes just before a thread's scratch, by which the host speaks to its kernel."""
+
+    STOP = -1
+    RECORDED = -2  # An earlier group has filled the tapes.
+
+
+def is_set(function: Function, lines: list[str], flag: Flag) -> str:
+    address = function.emit(lines, f"getelementptr i8, ptr %scratch, i64 {flag}")
+    byte = function.emit(lines, f"load volatile i8, ptr {address}")
+    return function.emit(lines, f"icmp ne i8 {byte}, 0")
+
+
 @dataclasses.dataclass(frozen=True)
 class Layout:
     """How a target runs calls: `group` of them together, with `lanes` in one instruction."""
@@ -26,7 +40,7 @@ class Layout:
     lanes: int
     pointer: str  # The type of a pointer to the kernel's arguments.
     space: str = ""  # The address space of its constants.
-    stoppable: bool = False  # Long loops end when the byte before the scratch is set.
+    stoppable: bool = False  # Long loops end once `Flag.STOP` is set.
     pinned: bool = False  # A vector is one x86 register, and keeps its place in the schedule.
     threads: bool = False  # The lanes of a team are threads, which must wait for each other.
 

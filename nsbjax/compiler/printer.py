@@ -17,14 +17,17 @@ from nsbjax.compiler.analysis import blocks_of
 from nsbjax.compiler.instructions import Function, literal, literals, scalar_type, vector_of
 from nsbjax.compiler.ir import BOOL, Block, Branch, Loop, Program, Store, Value
 from nsbjax.compiler.masks import Masks
-from nsbjax.compiler.memory import Layout, Memory, counting
+from nsbjax.compiler.memory import Flag, Layout, Memory, counting, is_set
 from nsbjax.compiler.plan import Mapping, Plan
 from nsbjax.compiler.schedule import Schedule, Step
 from nsbjax.compiler.shuffles import within_vector, within_warp
+from nsbjax.compiler.tapes import Tapes
 
 _FOLDED_INTO_USERS = {"neg", "load", "rounded", "bitcast", "shift_left", "shift_right"}
 _MAX_UNSTOPPABLE = 256
 _MAX_UNGUARDED = 8  # An arm this short costs less than asking whether any lane takes it.
+# With shorter odds, LLVM keeps the sums of a loop in a rare arm on the stack.
+_LONG_ODDS = ', !prof !{!"branch_weights", i32 200, i32 1}'
 
 
 def pointer_names(program: Program) -> list[str]:
@@ -90,6 +93,7 @@ class _Printer:
         self._addresses = Addresses(plan, layout.lanes, self._function, self._lines, self._operand)
         self._strides = self._addresses.strides
         self._memory = Memory(plan, layout, self._function, self._lines[program.body])
+        self._tapes = Tapes(plan, layout, self._function)
         self._locate(plan.mapping)
 
     def module(self) -> str:
@@ -163,6 +167,8 @@ class _Printer:
             return within_warp(self._function, lines, value, source, other)
         if lanes == 1:
             return source
+        if value.data:
+            return self._tapes.read(lines, value.data, self._operand(value.args[2], 1))
         return within_vector(self._function, lines, value, source, other, lanes)
 
     def _compute(self, lines: list[str], value: Value) -> str:
@@ -175,6 +181,13 @@ class _Printer:
             return self._memory.read(lines, value.data, self._place_of(lines, value), lanes, live)
         if value.op == "lanes":  # Those that can read each other's values, up to a limit.
             return str(min(value.data, self._program.team or self._layout.lanes))
+        if value.op == "are_recorded":
+            return self._tapes.are_recorded(lines)
+        if value.op == "record":
+            vector, place = self._operand(value.args[0], lanes), self._operand(value.args[1], 1)
+            if lanes > 1:
+                self._tapes.write(lines, value.data, place, vector)
+            return vector
         if value.op in ("exchange", "from_lane"):
             return self._between_lanes(lines, value)
         if value in self._strides:
@@ -220,7 +233,7 @@ class _Printer:
                 case Value():
                     self._names[step] = self._compute(self._lines[block], step)
                     self._pin(self._lines[block], step)
-                    if step.op in ("load", "lookup") and step.dtype.itemsize >= 4:
+                    if step.op in ("load", "lookup", "from_lane") and step.dtype.itemsize >= 4:
                         self._operand(step, self._layout.lanes)  # Here it is one instruction.
                 case Store():
                     self._store(block, step, mask)
@@ -295,10 +308,8 @@ class _Printer:
         self._names.update(zip((v for v in values if v in self._needed), names, strict=True))
 
     def _unless_stopped(self, lines: list[str], going: str) -> str:
-        emit = self._function.emit
-        address = emit(lines, "getelementptr i8, ptr %scratch, i64 -1")
-        flag = emit(lines, f"load volatile i8, ptr {address}")
-        return emit(lines, f"and i1 {going}, {emit(lines, f'icmp eq i8 {flag}, 0')}")
+        stopped = is_set(self._function, lines, Flag.STOP)
+        return self._function.emit(lines, f"select i1 {stopped}, i1 false, i1 {going}")
 
     def _loop(self, block: Block, loop: Loop, mask: _Mask | None) -> None:
         carried = loop.carried
@@ -326,7 +337,7 @@ class _Printer:
         self._lines[block] += [
             f"  br label %{test}",
             *self._lines[loop.test],
-            f"  br i1 {going}, label %{body}, label %{done}",
+            f"  br i1 {going}, label %{body}, label %{done}{_LONG_ODDS * loop.over_array}",
             *self._lines[loop.body],
             f"  br label %{test}",
         ]

@@ -30,8 +30,9 @@ _FLOAT_LATENCY = {"add": 3, "sub": 3, "mul": 3, "convert": 3}
 _STEPS_PER_CYCLE = 4
 _TEAM_PACE = 2  # Its steps are mostly one chain of scalars.
 _LOOKAHEAD = 80  # A processor overlaps this many steps unaided.
+_UNWOVEN = 0.6  # Where later passes' work is woven in, the share of the steps that is this one's.
 _CROWDED = 20  # With more values alive, an early start costs more in spills than it saves.
-_STRETCH = 0.8  # The share of a pass that the next one's longest chain is spread over.
+_STRETCH = 0.9  # The share of a pass that later ones' longest chain is spread over.
 
 
 def schedule(program: Program, needed: Graph, varying: set[Node]) -> Schedule:
@@ -70,9 +71,16 @@ class _Scheduler:
         ahead: list[Step] = [step for step in order if step in block.ahead]
         order = [step for step in order if step not in block.ahead]
         if block.lockstep or _alive(order) <= _CROWDED:
-            order = _spread(order, inputs, self._pace, block.lockstep)
+            order = _spread(order, inputs, *self._leeway(block))
         self.orders[block] = _woven(order, ahead, inputs) if ahead else order
         return list(outer), touched
+
+    def _leeway(self, block: Block) -> tuple[float, float]:
+        """How many of its steps a cycle takes, and how many of them are overlapped unaided."""
+        if block.lockstep:
+            return 3 * self._pace, 0
+        share = _UNWOVEN if block.ahead else 1
+        return share * self._pace, share * _LOOKAHEAD
 
     def _constraints(self, block: Block) -> tuple[dict[Step, list[Step]], list[Step], list[Buffer]]:
         """What each step must follow besides its arguments; the statements; and their buffers."""
@@ -196,12 +204,11 @@ def _alive(order: list[Step]) -> float:
 
 
 def _spread(
-    order: list[Step], inputs: dict[Step, list[Step]], pace: int, lockstep: bool
+    order: list[Step], inputs: dict[Step, list[Step]], pace: float, lookahead: float
 ) -> list[Step]:
     """Start a long chain earlier, so that its steps alternate with the work before it."""
-    pace, lookahead = (3 * pace, 0) if lockstep else (pace, _LOOKAHEAD)
     position = {step: i for i, step in enumerate(order)}
-    deadline = dict(position)
+    deadline: dict[Step, float] = dict(position)
     for step in reversed(order):
         for source in inputs[step]:
             deadline[source] = min(deadline[source], deadline[step] - pace * latency(source))
@@ -209,15 +216,16 @@ def _spread(
 
 
 def _woven(order: list[Step], ahead: list[Step], inputs: dict[Step, list[Step]]) -> list[Step]:
-    """Stretch the next pass's chains over this one, so that no step of theirs has to wait."""
+    """Stretch later passes' chains over this one, so that no step of theirs has to wait."""
     to_go = dict.fromkeys([*order, *ahead], 0)
     for step in reversed(ahead):
         for source in inputs[step]:
             to_go[source] = max(to_go[source], to_go[step] + latency(source))
-    pace = _STRETCH * len(order) / max(*to_go.values(), 1)
+    end = _STRETCH * len(order)
+    pace = end / max(*to_go.values(), 1)
     place: dict[Step, float] = {step: i for i, step in enumerate(order)}
     for step in ahead:
-        place[step] = max([len(order) - pace * to_go[step], *map(place.__getitem__, inputs[step])])
+        place[step] = max([end - pace * to_go[step], *map(place.__getitem__, inputs[step])])
     return sorted(place, key=place.__getitem__)
 
 

@@ -4,15 +4,17 @@ import itertools
 from typing import NamedTuple
 
 from nsbjax.compiler.analysis import blocks_of
-from nsbjax.compiler.ir import Block, Buffer, Program, Store, Value
+from nsbjax.compiler.ir import Block, Buffer, Program, Store, Tape, Value
 from nsbjax.compiler.schedule import Schedule
 
 
 class Scratch(NamedTuple):
-    """In bytes for each lane."""
+    """In bytes for each lane, but for the tapes, which are a thread's."""
 
     offsets: dict[Buffer, int]
     size: int
+    tapes: dict[Tape, int]
+    tape_size: int
 
 
 def lay_out(program: Program, orders: Schedule) -> Scratch:
@@ -28,7 +30,10 @@ def lay_out(program: Program, orders: Schedule) -> Scratch:
                 padded, unit = buffer.size + program.team, 64 if program.team else 8
                 offset, size = size, size + -(-padded * buffer.dtype.itemsize // unit) * unit
             offsets[buffer], busy_until[offset] = offset, last
-    return Scratch(offsets, size)
+    steps = itertools.chain.from_iterable(orders.values())
+    tapes = [step.data for step in steps if isinstance(step, Value) and step.op == "record"]
+    starts = [0, *itertools.accumulate(tape.size * tape.dtype.itemsize for tape in tapes)]
+    return Scratch(offsets, size, dict(zip(tapes, starts, strict=False)), starts[-1])
 
 
 def _lifetimes(program: Program, orders: Schedule) -> dict[Buffer, tuple[int, int]]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nsbjax.compiler import cpu
+from nsbjax.compiler.memory import Flag
 from nsbjax.compiler.plan import Plan
 
 _ALIGNMENT = 64
@@ -24,18 +25,18 @@ class CpuKernel:
     def __init__(self, plan: Plan, lanes: int | None = None) -> None:
         lanes = plan.program.team or lanes or cpu.native_lanes()
         self.group = 1 if plan.program.team else lanes
-        self._scratch = plan.scratch.size * self.group
+        self._scratch = plan.scratch.size * self.group + plan.scratch.tape_size
         self._run_groups = cpu.compile_for_host(plan, lanes)
 
     def bind(self, arrays: Sequence[np.ndarray]) -> tuple[Callable[..., None], np.ndarray]:
-        """`run(first, end, columns)` on these inputs and outputs, and a flag that stops it."""
+        """`run(first, end, columns)` on these inputs and outputs, and bytes for each `Flag`."""
         memory = np.zeros(self._scratch + 2 * _ALIGNMENT, np.uint8)
         start = _ALIGNMENT + -memory.ctypes.data % _ALIGNMENT
         addresses = [array.ctypes.data for array in (*arrays, memory[start:])]
         pointers = np.array(addresses, np.uintp)
         run = functools.partial(self._run_groups, pointers.ctypes.data)
         vars(run)["memory"] = arrays, memory, pointers  # It must outlive the addresses.
-        return run, memory[start - 1 : start]
+        return run, memory[:start]
 
     def launch(self, context: Any, buffers: Sequence[Any], groups: int, columns: int) -> None:
         """`buffers` are the inputs, the outputs and XLA's scratch."""
@@ -44,10 +45,11 @@ class CpuKernel:
         share = -(-groups // (len(bound) * _SHARES_PER_CORE))
         starts = iter(range(0, groups, share))
 
-        def work(run: Callable[..., None], stop: np.ndarray) -> None:
+        def work(run: Callable[..., None], flags: np.ndarray) -> None:
             for start in starts:
-                if not stop[0]:
+                if not flags[Flag.STOP]:
                     run(start, min(start + share, groups), columns)
+                    flags[Flag.RECORDED] = 1
 
         # This thread only waits, so that it can take a Ctrl-C.
         with ThreadPoolExecutor(len(bound)) as pool:
@@ -57,8 +59,8 @@ class CpuKernel:
                     if not threading.main_thread().is_alive():
                         raise SystemExit
             finally:
-                for _, stop in bound:
-                    stop[0] = 1
+                for _, flags in bound:
+                    flags[Flag.STOP] = 1
         for worker in workers:
             worker.result()
 

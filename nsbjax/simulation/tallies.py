@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from nsbjax.numerics.compensated import Kahan
-from nsbjax.numerics.trees import with_entry
+from nsbjax.numerics.trees import change_if, with_entry
 from nsbjax.simulation.measures import Each, Measure
 from nsbjax.simulation.round import Round
 
@@ -37,9 +37,16 @@ class Curves(NamedTuple):
     filled: jax.Array  # How many have been reached.
 
     def after(self, regret: jax.Array, values: dict[Name, Any], reached: Any) -> "Curves":
-        # Overwriting the next checkpoint in every round keeps this one loop with no branch.
-        now = regret, {name: values[name] for name in self.measures}
-        regrets, measures = with_entry((self.regret, self.measures), self.filled, now)
+        def written(curves: Any) -> Any:
+            now = regret, {name: values[name] for name in self.measures}
+            return with_entry(curves, self.filled, now)
+
+        # For XLA, overwriting the next checkpoint in every round is quicker than a branch.
+        regrets, measures = jax.lax.platform_dependent(
+            (self.regret, self.measures),
+            default=written,
+            fused=lambda curves: change_if(reached, written, curves),
+        )
         return Curves(regrets, measures, self.filled + reached)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from jax import lax
 
-from nsbjax.compiler import plan
+from nsbjax.compiler import bulk, plan
 from nsbjax.compiler.census import census
 from nsbjax.compiler.ir import Loop
+from nsbjax.compiler.kernel import Kernel
 from nsbjax.compiler.storage import Storage
 from tests.compiler.harness import (
     assert_same,
@@ -47,6 +48,32 @@ def test_work_done_a_pass_ahead_changes_no_bit(monkeypatch):
     assert_same(ahead, fused(walk, *arguments), tolerance=0)
 
 
+def test_a_hash_goes_a_further_pass_ahead_than_its_normal():
+    def summed(seed):
+        def step(t, x):
+            return x / 2 + jax.random.normal(jax.random.fold_in(jax.random.key(seed), t), (), "f4")
+
+        return lax.fori_loop(0, 30, step, 0.0)
+
+    seeds = integers(0, 99)
+    body = next(
+        s for s in plan_of(summed, seeds).program.body.statements if isinstance(s, Loop)
+    ).body
+    floats = [value for value in body.ahead if value.dtype.kind == "f"]
+    assert floats
+    assert not any(arg.op == "xor" for value in floats for arg in sources_in(body, value))
+    assert_same(fused(summed, seeds), reference(summed, seeds))
+
+
+def sources_in(block, value):
+    found, pending = set(), [value]
+    while pending:
+        if (value := pending.pop()).block is block and value not in found:
+            found.add(value)
+            pending += value.args
+    return found
+
+
 def on_schedule(start, stop):
     """All but `x` follows from the clocks, of which `age` is reset and `hops` is no counter."""
 
@@ -72,6 +99,25 @@ def test_work_done_in_bulk_changes_no_bit(monkeypatch):
     monkeypatch.setattr(plan, "work_in_bulk", lambda program: None)
     assert census(plan_of(function, starts))["uniform"] > 100
     assert_same(found, [fused(function, starts)] * 3, tolerance=0)
+
+
+@pytest.mark.parametrize("taped_bytes", [0, 4 * 16, 2**22])
+def test_later_groups_read_from_tape_only_what_is_this_launchs(monkeypatch, taped_bytes):
+    """The tapes hold none of the passes, some, or all. Each launch and row has its own speed."""
+    monkeypatch.setattr(bulk, "_TAPED_BYTES", taped_bytes)
+
+    def drift(speed, rate, start):
+        def step(t, x):
+            return x / 2 + jnp.log1p(speed * t) + jnp.log1p(rate * t) * jnp.cos(x)
+
+        return lax.fori_loop(0, 37, step, start)
+
+    kernel = Kernel(drift, (jax.ShapeDtypeStruct((), "f4"),) * 3, jax.devices()[0])
+    assert len(kernel.plan.scratch.tapes) == 1
+    rates, starts = np.float32([0.1, 0.2, 0.3]), normals(lanes=500)
+    for speed in np.float32([0.5, 3]):
+        expected = jax.vmap(jax.vmap(drift, (None, None, 0)), (None, 0, None))(speed, rates, starts)
+        assert_same(jax.jit(kernel)(speed, rates, starts), expected, tolerance=1e-3)
 
 
 def test_indices_that_all_lanes_share_need_no_gather_within_one_lanes_branch():
