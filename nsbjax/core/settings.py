@@ -166,7 +166,7 @@ def validate(tree: Any) -> None:
     """Repeat the constructors' checks throughout `tree`, since `equinox.tree_at` skips them."""
     for module in modules_in(tree):
         _check_ranges(module)
-        module.check()
+        type(module).check(module)  # Equinox takes longer to bind a method than most take to run.
 
 
 def run_own_checks(tree: Any) -> None:

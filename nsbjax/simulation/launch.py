@@ -6,6 +6,7 @@ import warnings
 from typing import Any, get_args
 
 import jax
+import numpy as np
 
 from nsbjax.core.errors import require_choice
 from nsbjax.core.learner import Learner
@@ -53,7 +54,7 @@ class Launch:
         learner, columns = self._modules[0], self._modules[2].columns(seeds)
         with engines.interruptible():
             outcome = self._runner(*arguments(*self._modules), columns, self.shape, self._batch)
-            if not is_traced(outcome):
+            if not is_traced(outcome) and np.asarray(outcome.health.fault).any():
                 raise_first_fault(outcome.health, learner.label, seeds, learner, self.job.episode)
         return outcome
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from nsbjax.core.environment import Environment
 from nsbjax.core.errors import require_instance
@@ -11,6 +12,7 @@ from nsbjax.core.learner import Learner
 from nsbjax.core.precision import in_working_precision
 from nsbjax.core.settings import run_own_checks, validate
 from nsbjax.core.sweeps import at_point, axes_of
+from nsbjax.core.tracing import is_ours, traced
 from nsbjax.simulation.assumptions import with_declared
 from nsbjax.simulation.round import first_world
 
@@ -24,11 +26,12 @@ def checked(learner: Learner, env: Environment) -> tuple[Learner, Environment]:
     require_instance("env", env, Environment)
     learner = matched(learner, env)
 
-    def check_problem() -> None:
-        single = at_point(env, [0] * len(axes_of(env)))
-        learner.check_problem(single.actions(first_world(single, jnp.uint32(0))), env.horizon)
-
-    jax.eval_shape(check_problem)
+    single, seed = at_point(env, [0] * len(axes_of(env))), np.uint32(0)
+    if is_ours(single):  # An earlier call's trace then serves.
+        world = traced(first_world, in_working_precision(single), seed).results
+    else:
+        world = jax.eval_shape(lambda seed: first_world(single, seed), seed)
+    jax.eval_shape(lambda world: learner.check_problem(single.actions(world), env.horizon), world)
     rounded = in_working_precision(learner), in_working_precision(env)
     try:
         validate(rounded)
