@@ -185,7 +185,7 @@ class Arms(ActionSet):
             return chosen_rows.Chosen(row, spoilt)
 
         # The fused engine skips the draw unless some seed needs it.
-        alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & ~jnp.isnan(best)
+        alone = (leader >= 0) & (leader < arms) & (arms <= _MAX_SUMMED) & (best > -jnp.inf)
         chosen = jax.lax.cond(
             alone, lambda: chosen_rows.Chosen(leader, jnp.bool(False)), any_of_the_tied
         )

@@ -29,6 +29,8 @@ def test_a_nan_score_spoils_the_choice_only_if_its_arm_is_on_offer():
     assert argmax(KEY, jnp.array([math.nan, 1, 2])).tolist() == [0, 0, 1]
     assert np.isnan(argmax(KEY, jnp.array([0, math.nan, 2]))).all()
     assert argmax(KEY, jnp.full(3, -math.inf))[0] == 0
+    for mask in np.eye(3):
+        assert np.isnan(nsb.Arms(np.eye(3), mask).argmax(KEY, np.where(mask, np.nan, 0))).all()
 
 
 @pytest.mark.parametrize(
