@@ -81,8 +81,16 @@ class Ridge(NamedTuple):
 
     def predict(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
         """xᵀθ̂ = u·z and xᵀV⁻¹x = uᵀD⁻¹u for each row x of `features` [K, d]."""
-        z, scales = self.rows[:, -1], 1 / self.pivots
-        if len(z) > _MAX_OWN_DIM:
+        return self._predicted(features, 1 / self.pivots)
+
+    def bounds(self, features: jax.Array, beta: jax.Array) -> jax.Array:
+        """xᵀθ̂ + β·√(xᵀV⁻¹x). With the last pivot taken out, no row waits for a division by it."""
+        last = self.pivots[-1]
+        means, squares = self._predicted(features, jnp.append(last / self.pivots[:-1], 1))
+        return means + beta / jnp.sqrt(last) * jnp.sqrt(squares)
+
+    def _predicted(self, features: jax.Array, scales: jax.Array) -> tuple[jax.Array, jax.Array]:
+        if len(z := self.rows[:, -1]) > _MAX_OWN_DIM:
             whitened = self.whiten(features).T
             return (whitened * z).sum(axis=1), (whitened**2 * scales).sum(axis=1)
         u = self._whitened(features)

@@ -8,12 +8,15 @@ from nsbjax.core.block_arms import BlockArms
 from nsbjax.core.domains import Ball
 from nsbjax.learners.linear.estimators import Blocks, Estimator, Tabulated
 from nsbjax.numerics.ellipsoid import most_optimistic
+from nsbjax.numerics.ridge import Ridge
 
 
 def optimistic_action(
     key: jax.Array, actions: Arms | Ball, estimator: Estimator, beta: jax.Array
 ) -> jax.Array:
     """The x that maximises xᵀθ̂ + β·width(x), with ties broken at random."""
+    if isinstance(actions, Arms) and isinstance(estimator, Ridge):
+        return actions.argmax(key, estimator.bounds(jnp.asarray(actions.features, float), beta))
     if isinstance(actions, Arms):
         means, widths = forecasts(estimator, actions)
         return actions.argmax(key, means + beta * widths)
