@@ -72,6 +72,10 @@ class Environment(Settings):
         """A stopped run's world, without what it has kept of that run's own settings."""
         return world
 
+    def _without_findings(self, world: Any) -> Any:
+        """Any environment's world, as far as it must match this one's to be resumed in it."""
+        return world
+
 
 def some_actions(env: Any) -> Any:
     """What one of its worlds offers, for a check or a tuning that has no seed."""

@@ -75,10 +75,14 @@ class Stop(eqx.Module):
             self.progress,
             is_leaf=lambda node: isinstance(node, _Spread),
         )
-        for name, whose in (("state", "learner"), ("world", "environment")):
-            if _shapes(getattr(saved, name)) != _shapes(getattr(fresh, name)):
+        parts = {
+            "learner's state": (saved.state, fresh.state),
+            "environment's world": map(env._without_findings, (saved.world, fresh.world)),
+        }
+        for name, (before, now) in parts.items():
+            if _shapes(before) != _shapes(now):
                 raise ValueError(
-                    f"resume: this {whose}'s {name} has other shapes than that of the run which "
+                    f"resume: this {name} has other shapes than that of the run which "
                     "stopped. One that is sized by a horizon or a window must keep that size, so "
                     "make it for the longest run from the start"
                 )

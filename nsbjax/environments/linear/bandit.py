@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import equinox as eqx
 import jax
@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from nsbjax.core.actions import ActionSet, Arms
-from nsbjax.core.domains import Ball
 from nsbjax.core.environment import has_fixed_rows
 from nsbjax.core.host import on_host
 from nsbjax.core.links import LinkLike, link_of
@@ -18,44 +17,25 @@ from nsbjax.core.ranges import HORIZON, NON_NEGATIVE, as_array, is_traced, whole
 from nsbjax.core.settings import Scalar, bookkeeping, setting
 from nsbjax.core.sweeps import is_known
 from nsbjax.core.tracing import in_package, is_ours
-from nsbjax.core.vectors import dot, largest, squared_norm
+from nsbjax.core.vectors import dot
 from nsbjax.environments.drifting import Drifting
-from nsbjax.environments.linear.arms import largest_norm, source_of
+from nsbjax.environments.linear.arms import RandomArms, largest_norm, source_of
+from nsbjax.environments.linear.standings import Leader, Standings, best_score, rounding_of
 from nsbjax.environments.noise import Gaussian, Noise, noise_of
 from nsbjax.environments.paths.base import Path
 from nsbjax.environments.paths.per_seed import PerSeedPath
 from nsbjax.numerics.trees import change_if, entry
 
 _BLOCK = 4096  # The rounds of a traced path that are held at once.
-_ROUNDINGS = 3
 _NO_PIECE = -1
-_LEAST_TABULATED_DIM = 4  # Below it, a score is as cheap as a look-up.
-
-
-class Standings(NamedTuple):
-    """What is known of fixed arms for as long as θ stays in one piece of its path."""
-
-    piece: jax.Array
-    best: jax.Array  # The best xᵀθ on offer,
-    rounding: jax.Array  # and by how much it may differ if it is computed again.
-    scores: jax.Array | None  # Each arm's, where a look-up is cheaper.
-
-    @classmethod
-    def of(cls, actions: Any, theta: jax.Array, piece: jax.Array) -> "Standings":
-        if not isinstance(actions, Arms):
-            return cls(piece, _best(actions, theta), jnp.zeros(()), None)
-        scores = actions.scores(theta)
-        offered = actions.on_offer(scores, -jnp.inf)
-        rounding = _rounding(actions, actions.row(jnp.argmax(offered)), theta)
-        is_tabulated = type(actions) is Arms and actions.dim >= _LEAST_TABULATED_DIM
-        return cls(piece, largest(offered), rounding, scores if is_tabulated else None)
+_REVIEW = 64  # A `Leader` is found in one round of so many. A power of two.
 
 
 class LinearWorld(NamedTuple):
     drawn: Any  # The arm source's. For random arms, their features [K, d].
     theta: jax.Array  # [d]
     hidden: Any = ()  # The path's.
-    standings: Standings | None = None
+    standings: Standings | Leader | None = None
 
 
 class _Redraws:
@@ -95,6 +75,7 @@ class LinearBandit(Drifting):
     redraw: dataclasses.InitVar[Any] = _Redraws()
     link: LinkLike = eqx.field(default="identity", static=True, kw_only=True)
     _keeps_standings: bool = bookkeeping(default=False, kw_only=True)
+    _keeps_leader: bool = bookkeeping(default=False, kw_only=True)
 
     def __post_init__(self, redraw: bool | None) -> None:
         self.horizon = whole("horizon", self.horizon, HORIZON, "LinearBandit")
@@ -186,6 +167,10 @@ class LinearBandit(Drifting):
     def advance(self, key: jax.Array, world: LinearWorld, t: jax.Array) -> LinearWorld:
         theta, hidden = self.path.next_position(key, world, t)
         world = world._replace(drawn=self.arms.advance(key, world.drawn, t), hidden=hidden)
+        if self._keeps_leader:
+            due, arms = t & (_REVIEW - 1) == 0, self.actions(world)
+            leader = change_if(due, lambda _: Leader.of(cast(Arms, arms), theta), world.standings)
+            return world._replace(theta=theta, standings=leader)
         if (known := self._standings(world)) is None:
             return world._replace(theta=theta)
 
@@ -198,16 +183,25 @@ class LinearBandit(Drifting):
         return change_if(piece != known.piece, moved, world)
 
     def _sealed(self) -> Self:
-        """On fixed arms, the scores change only when the path jumps."""
+        """On fixed arms, the scores change only when the path moves, and the best arm seldom."""
         kind = type(self.path)  # A user's subclass may move within its parent's pieces.
         jumps = kind.piece is not Path.piece and in_package(kind)
-        return self._with(_keeps_standings=jumps and has_fixed_rows(self))
+        # Where the seeds share their arms and their path, they share the best score too.
+        glides = not jumps and not self.path.per_seed and type(self.arms) is RandomArms
+        fixed = has_fixed_rows(self)
+        return self._with(_keeps_standings=jumps and fixed, _keeps_leader=glides and fixed)
 
     def _resumed(self, world: LinearWorld) -> LinearWorld:
+        if self._keeps_leader:  # One that is known holds for any path, and decides the rounding.
+            is_known = isinstance(world.standings, Leader)
+            return world if is_known else world._replace(standings=Leader.unknown(world.theta))
         if not self._keeps_standings:
-            return world
+            return self._without_findings(world)
         unknown = Standings.of(self.actions(world), world.theta, jnp.int32(_NO_PIECE))
         return world._replace(standings=unknown)
+
+    def _without_findings(self, world: Any) -> Any:
+        return world._replace(standings=None) if isinstance(world, LinearWorld) else world
 
     @property
     def _has_fixed_rows(self) -> bool:
@@ -236,25 +230,15 @@ class LinearBandit(Drifting):
 
     def _standings(self, world: LinearWorld) -> Standings | None:
         """A measure or a wrapper, which sees the unsealed environment, may have changed θ."""
-        return world.standings if self._keeps_standings else None
+        return cast(Standings, world.standings) if self._keeps_standings else None
 
     def _gap(self, world: LinearWorld, x: jax.Array) -> jax.Array:
         """The best xᵀθ on offer, less that of `x`. It is exactly 0 for the best arm."""
         actions, known = self.actions(world), self._standings(world)
-        gap = (known.best if known else _best(actions, world.theta)) - self._score(world, x)
-        rounding = known.rounding if known else _rounding(actions, x, world.theta)
+        if self._keeps_leader and isinstance(world.standings, Leader):
+            best = world.standings.best(cast(Arms, actions), world.theta)
+        else:
+            best = known.best if known else best_score(actions, world.theta)
+        gap = best - self._score(world, x)
+        rounding = known.rounding if known else rounding_of(actions, x, world.theta)
         return jnp.where(gap <= rounding, 0, gap)
-
-
-def _rounding(actions: Any, x: jax.Array, theta: jax.Array) -> jax.Array:
-    """By how much an arm's score may differ between two places where it is computed."""
-    if not isinstance(actions, Arms):
-        return jnp.zeros(())
-    size = actions.score_size(x, theta)
-    return _ROUNDINGS * jnp.finfo(size.dtype).eps * size
-
-
-def _best(actions: Any, theta: jax.Array) -> jax.Array:
-    if isinstance(actions, Ball):
-        return actions.radius * jnp.sqrt(squared_norm(theta))
-    return largest(actions.on_offer(actions.scores(theta), -jnp.inf))
