@@ -89,7 +89,7 @@ class Memory:
 
         The lanes from `live` on may be past the array's end, and get anything.
         """
-        emit, type_ = self._function.emit, _stored_type(memory.dtype, lanes)
+        emit, type_ = self._function.emit, stored_type(memory.dtype, lanes)
 
         def load(type_: str, address: str) -> str:
             pointer, alignment = self._layout.pointer, memory.dtype.itemsize
@@ -97,12 +97,12 @@ class Memory:
 
         addresses = self._addresses(lines, memory, place, live)
         if isinstance(addresses, str) and place.adjacent and live < lanes:
-            loaded = load(f"<{live} x {_stored_type(memory.dtype, 1)}>", addresses)
+            loaded = load(f"<{live} x {stored_type(memory.dtype, 1)}>", addresses)
             loaded = self._resized(lines, loaded, memory.dtype, live, lanes)
         elif isinstance(addresses, str):
             loaded = load(type_, addresses)
         else:
-            loaded, one = "zeroinitializer", _stored_type(memory.dtype, 1)
+            loaded, one = "zeroinitializer", stored_type(memory.dtype, 1)
             for lane, address in enumerate(addresses):
                 element = f"{one} {load(one, address)}"
                 loaded = emit(lines, f"insertelement {type_} {loaded}, {element}, i32 {lane}")
@@ -121,7 +121,7 @@ class Memory:
         mask: str | None,
     ) -> None:
         """Lanes outside `mask` write back what they had; no other lane can touch it meanwhile."""
-        emit, stored = self._function.emit, _stored_type(buffer.dtype, lanes)
+        emit, stored = self._function.emit, stored_type(buffer.dtype, lanes)
         type_ = vector_of(scalar_type(buffer.dtype), lanes)
 
         def store(type_: str, value: str, address: str) -> None:
@@ -138,12 +138,12 @@ class Memory:
         if isinstance(addresses, str):
             if place.adjacent and live < lanes:
                 value = self._resized(lines, value, buffer.dtype, lanes, live)
-                stored = f"<{live} x {_stored_type(buffer.dtype, 1)}>"
+                stored = f"<{live} x {stored_type(buffer.dtype, 1)}>"
             store(stored, value, addresses)
             return
         for lane, address in enumerate(addresses):
             element = emit(lines, f"extractelement {stored} {value}, i32 {lane}")
-            store(_stored_type(buffer.dtype, 1), element, address)
+            store(stored_type(buffer.dtype, 1), element, address)
 
     def _addresses(
         self, lines: list[str], memory: Table | Buffer, place: Location, live: int
@@ -165,7 +165,7 @@ class Memory:
         return found[0] if len(indices) == 1 else found
 
     def _resized(self, lines: list[str], vector: str, dtype: np.dtype, old: int, new: int) -> str:
-        type_ = f"<{old} x {_stored_type(dtype, 1)}>"
+        type_ = f"<{old} x {stored_type(dtype, 1)}>"
         taken = literals(np.minimum(np.arange(new), old).astype(I32))
         shuffle = f"shufflevector {type_} {vector}, {type_} zeroinitializer, <{new} x i32> {taken}"
         return self._function.emit(lines, shuffle)
@@ -174,7 +174,7 @@ class Memory:
         self._bases[buffer] = self._step(entry, start, buffer.dtype, self._own_lane)
 
     def _step(self, lines: list[str], base: str, dtype: np.dtype, index: str | int) -> str:
-        step = f"getelementptr {_stored_type(dtype, 1)}, {self._layout.pointer} {base}, i64 {index}"
+        step = f"getelementptr {stored_type(dtype, 1)}, {self._layout.pointer} {base}, i64 {index}"
         return self._function.emit(lines, step)
 
     def _embed(self, table: Table) -> None:
@@ -193,5 +193,5 @@ def counting(type_: str, lanes: int) -> str:
     return "0" if lanes == 1 else f"<{', '.join(f'{type_} {i}' for i in range(lanes))}>"
 
 
-def _stored_type(dtype: np.dtype, lanes: int) -> str:
+def stored_type(dtype: np.dtype, lanes: int) -> str:
     return vector_of("i8" if dtype == BOOL else scalar_type(dtype), lanes)

@@ -120,6 +120,26 @@ def test_later_groups_read_from_tape_only_what_is_this_launchs(monkeypatch, tape
         assert_same(jax.jit(kernel)(speed, rates, starts), expected, tolerance=1e-3)
 
 
+def assert_taped_rightly(step, dtype):
+    """`step(speed, t, x)` has one value on tape, which many groups then read."""
+
+    def walk(speed, _, start):
+        return lax.fori_loop(0, 37, lambda t, x: step(speed, t, x), start)
+
+    kernel = Kernel(walk, (jax.ShapeDtypeStruct((), "f4"),) * 3, jax.devices()[0])
+    assert [tape.dtype for tape in kernel.plan.scratch.tapes] == [dtype]
+    speed, row, starts = np.float32(0.7), np.zeros(1, "f4"), normals(lanes=500)
+    expected = jax.vmap(walk, (None, None, 0))(speed, row, starts)
+    assert_same(jax.jit(kernel)(speed, row, starts)[0], expected)
+
+
+def test_a_tape_holds_booleans():
+    def step(speed, t, x):
+        return jnp.where(jnp.sin(9 * jnp.log1p(speed * t)) > 0, x + 1, x / 2)
+
+    assert_taped_rightly(step, bool)
+
+
 def test_indices_that_all_lanes_share_need_no_gather_within_one_lanes_branch():
     def perhaps(table, flag):
         def summed():
