@@ -165,10 +165,10 @@ class _Printer:
         source, other = self._operand(value.args[0], lanes), self._operand(value.args[1], 1)
         if self._layout.threads and self._program.team:
             return within_warp(self._function, lines, value, source, other)
+        if value.op == "from_lane" and value.data and self._layout.lanes > 1:
+            return self._tapes.read(lines, value.data, self._operand(value.args[2], 1))
         if lanes == 1:
             return source
-        if value.data:
-            return self._tapes.read(lines, value.data, self._operand(value.args[2], 1))
         return within_vector(self._function, lines, value, source, other, lanes)
 
     def _compute(self, lines: list[str], value: Value) -> str:
@@ -184,10 +184,11 @@ class _Printer:
         if value.op == "are_recorded":
             return self._tapes.are_recorded(lines)
         if value.op == "record":
-            vector, place = self._operand(value.args[0], lanes), self._operand(value.args[1], 1)
-            if lanes > 1:
-                self._tapes.write(lines, value.data, place, vector)
-            return vector
+            recorded, place = value.args
+            if self._layout.lanes > 1:  # Even if no pass differs, since later groups skip the work.
+                vector = self._operand(recorded, self._layout.lanes)
+                self._tapes.write(lines, value.data, self._operand(place, 1), vector)
+            return self._operand(recorded, lanes)
         if value.op in ("exchange", "from_lane"):
             return self._between_lanes(lines, value)
         if value in self._strides:

@@ -140,6 +140,18 @@ def test_a_tape_holds_booleans():
     assert_taped_rightly(step, bool)
 
 
+def test_a_tape_holds_a_branchs_result_that_is_the_same_in_every_pass():
+    def slow(x):
+        for _ in range(3):
+            x = jnp.log1p(jnp.exp(-x))
+        return x
+
+    def step(speed, _, x):
+        return x / 2 + lax.cond(speed > 0, lambda: slow(speed), lambda: slow(speed + 1))
+
+    assert_taped_rightly(step, np.float32)
+
+
 def test_indices_that_all_lanes_share_need_no_gather_within_one_lanes_branch():
     def perhaps(table, flag):
         def summed():
