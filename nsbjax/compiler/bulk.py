@@ -25,6 +25,8 @@ def work_in_bulk(program: Program) -> None:
     needed = analysis.dependencies(program)
     apart = analysis.dependants(needed, [] if program.team else [program.row, program.column])
     for loop in outermost_loops(program, needed):
+        if loop.condition in apart:  # The lanes would then differ in their counts of passes.
+            continue
         branches = [s for s in loop.body.statements if isinstance(s, Branch) and _only_computes(s)]
         waits = {v: wait for v, wait in clocked(loop, needed, branches).items() if v not in apart}
         if dear := [value for value in awaited(waits, needed) if value.block is loop.body]:

@@ -152,6 +152,20 @@ def test_a_tape_holds_a_branchs_result_that_is_the_same_in_every_pass():
     assert_taped_rightly(step, np.float32)
 
 
+def test_slow_work_on_shared_settings_in_a_loop_that_each_lane_ends_for_itself():
+    def drift(speed, _, stop):
+        def step(t, x):
+            return x / 2 + lax.cond(speed > 1, lambda: jnp.exp(jnp.log1p(speed) / 7), lambda: 0.5)
+
+        return lax.fori_loop(0, stop, step, 0.0)
+
+    number, count = (jax.ShapeDtypeStruct((), dtype) for dtype in ("f4", "i4"))
+    kernel = Kernel(drift, (number, number, count), jax.devices()[0])
+    stops = np.arange(500, dtype="i4") // 10
+    found = jax.jit(kernel)(np.float32(3), np.zeros(1, "f4"), stops)[0]
+    np.testing.assert_allclose(found, 2 * 4 ** (1 / 7) * (1 - 0.5**stops), rtol=1e-5)
+
+
 def test_indices_that_all_lanes_share_need_no_gather_within_one_lanes_branch():
     def perhaps(table, flag):
         def summed():
