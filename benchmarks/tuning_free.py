@@ -2,8 +2,8 @@
 
 python benchmarks/tuning_free.py [FIRST LAST]
 
-Each family has a problem for every whole number. The learners were designed on 0 to 35 and
-on 1,000 to 1,029. The default, 48 to 53, was kept back.
+Each family has a problem for every whole number. The learners were designed on 0 to 41 and
+on numbers from 1,000 up. The default, 48 to 53, was kept back.
 """
 
 import sys

@@ -15,6 +15,9 @@ _TREND_SIDEWAYS, _WALK_SIDEWAYS = 60.0, 9.0
 # In spreads, how far θ wanders unwatched. A lone arm returns to the crowd much sooner.
 _REACH, _ONE_HOT_REACH = 60.0, 1.8
 _LEAST_SPREAD = 0.25  # Arms that look alike so far may still drift apart.
+# The rewards' range recalls how far apart the arms once were, though all those played may now be
+# alike. So the spread is at least a share of its square, less the deviations that noise explains.
+_RECALL, _ONE_HOT_RECALL, _NOISE_RANGE = 0.33, 0.1, 7.0
 _LEFT = 0.5  # The share of θ that a jump is expected to leave.
 _JUMP = 2.0  # A jump's variance in spreads,
 _LEAST_JUMP = 1.2  # and its least in noises. A smaller one looks like drift.
@@ -26,11 +29,13 @@ def moving(n: int) -> np.ndarray:
     return np.diag(np.arange(n) >= min(n - 1, 1)).astype(float)
 
 
-def motion(bank: Bank, z: jax.Array) -> Motion:
-    """In a round with the features `z`, [blocks, n]."""
+def motion(bank: Bank, z: jax.Array, width: jax.Array) -> Motion:
+    """In a round with the features `z`, [blocks, n], after rewards whose range has that `width`."""
     n, mean = z.shape[-1], bank.belief.mean
     home = jnp.zeros_like(mean).at[:, 0].set(mean[:, 0].mean())  # There, all arms are average.
     spread = squared_norm(mean - home).mean() / bank.noise  # About the variance between the arms.
+    unexplained = (width * jax.lax.rsqrt(bank.noise) - _NOISE_RANGE).clip(0)
+    spread = jnp.maximum(spread, (_RECALL if n > 1 else _ONE_HOT_RECALL) * unexplained**2)
 
     free = moving(n)
     along = z * np.diag(free)

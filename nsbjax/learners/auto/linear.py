@@ -30,7 +30,7 @@ _HYPOTHESES = Hypotheses(
 _PRIOR = 90.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
 _CLICK_PRIOR = 1.5  # That of a logit: an arm's odds are within about 10 times those seen so far.
 _OPTIMISM = 1.85  # β. Below this, it now and then settles on a poor arm.
-_TRIAL_OPTIMISM = 0.7  # β in a trial, where the suspect's belief is already a hopeful one.
+_TRIAL_OPTIMISM = 1.1  # β in a trial, where the suspect's belief is already a hopeful one.
 _PASSING = 0.35  # β's factor on arms that change in every round, which explore for nothing.
 _RECENT = 20.0  # The rounds over which it judges how often they change.
 # The noise of a made-up look at one coefficient, in each mend. It keeps the doubt in an unwatched
@@ -119,7 +119,8 @@ class AutoLinear(Published):
         mean, doubt, _ = bank.belief.forecast(z)
         tide = tide.after(judge(mean, doubt.clip(0), noise), level, noise)
         bank = bank._replace(noise=noise)
-        bank, likelihood = bank.learnt(_HYPOTHESES, drift.motion(bank, z), z, judge)
+        motion = drift.motion(bank, z, jnp.where(clicks, 0, rewards.width))
+        bank, likelihood = bank.learnt(_HYPOTHESES, motion, z, judge)
 
         chance = jax.nn.sigmoid(dot(bank.belief.mean, z).sum())
         telling = jnp.where(clicks, 4 * chance * (1 - chance), 1)  # Rare clicks say little.

@@ -22,14 +22,14 @@ from nsbjax.numerics.trees import change_if
 # How fast neglect grows, over (1 + jumps)/√t. The root balances the trials' cost against a delay's.
 # The jumps count in full, since where some were found, others have probably been missed.
 # It is divided among the d directions. Arms that share coefficients already watch each other.
-_WATCH, _ONE_HOT_WATCH = 0.09, 1.0
+_WATCH, _ONE_HOT_WATCH = 0.07, 0.93
 _GLANCE = 0.01  # The neglect that a play leaves. With none, it could divide by 0.
 # A trial of an arm far behind is dear and unlikely to pay. So an arm is due once its neglect is
 # 1 + gap²/_CLOSE, with the gap in noises, or _RAREST if that is less.
 _CLOSE, _RAREST = 2.0, 60.0
-_LEAD = 2.5  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
-_SUSPICION = 0.15  # A suspect's first chance of being right.
-_CLEARED, _PROVEN = 0.05, 0.7  # Its trial ends below or above these.
+_LEAD = 4.5  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
+_SUSPICION = 0.125  # A suspect's first chance of being right.
+_CLEARED, _PROVEN = 0.06, 0.7  # Its trial ends below or above these.
 _PATIENCE = 40.0  # Rounds in which the chance fades by 1/e, so that a trial with no evidence ends.
 
 

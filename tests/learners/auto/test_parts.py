@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, linalg, signal, special, stats
 
 import nsbjax as nsb
-from nsbjax.learners.auto import frames
+from nsbjax.learners.auto import drift, frames
 from nsbjax.learners.auto.bank import Bank, Hypotheses, Motion
 from nsbjax.learners.auto.convex import _about, _Bowl, _first_bank
 from nsbjax.learners.auto.kalman import Belief, mixture
@@ -248,3 +248,12 @@ def test_a_bottom_is_followed_only_if_noise_cannot_explain_it(doubt, followed):
     mean = jnp.hstack([0, 2 * bend * (centre - bottom), bend])
     bank = _first_bank(2)._replace(noise=1.0, belief=Belief(mean[None], doubt * jnp.eye(4)[None]))
     np.testing.assert_allclose(centre + _Bowl.of(bank, centre).bottom, followed * bottom, atol=1e-3)
+
+
+def test_a_jump_is_expected_to_be_as_large_as_the_rewards_range_recalls():
+    """The arms look alike now. A range of 7 deviations is only noise."""
+    bank = nsb.AutoLinear().init(nsb.Arms(np.eye(2)[[0, 1, 0]])).bank._replace(noise=0.25)
+    z = jnp.array([[1.0, 0.6, 0.8]])
+    none, noisy, wide = (drift.motion(bank, z, w).jumped.cov[0, 1, 1] for w in (0.0, 3.5, 8.5))
+    assert none == noisy
+    np.testing.assert_allclose(wide - none, (2 * 0.33 * 10**2 - 1.2) / 2, rtol=1e-4)
