@@ -3,7 +3,7 @@
 python benchmarks/tuning_free.py [FIRST LAST]
 
 Each family has a problem for every whole number. The learners were designed on 0 to 41 and
-on numbers from 1,000 up. The default, 48 to 53, was kept back.
+on numbers from 1,000 up. The default, 48 to 71, was kept back.
 """
 
 import sys
@@ -16,9 +16,9 @@ from nsbjax import environments as envs
 
 T = 10_000
 DRIFTS = ["switch", "tour", "walk", "small", "local", "still"]
-LINEAR = ["d2", "d4", "r6", "pos", "k5", "b8", "logit", "ball"]
+LINEAR = ["d2", "d4", "r6", "pos", "k5", "b8", "logit", "ball", "fast", "fast-r", "hidden"]
 CONVEX = ["quad1", "quad3", "abs2", "huber4", "edge2", "lin3", "news1"]
-MEMORIES = np.array([10, 25, 60, 150, 400, 1000, 3000, 10_000])
+MEMORIES = np.array([4, 10, 25, 60, 150, 400, 1000, 3000, 10_000])
 RADII = [0.03, 0.1, 0.3, 0.6, 1.0]
 
 
@@ -26,31 +26,43 @@ def between(rng, low, high):
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def drifting(rng, dim, drift):
-    """[T, dim], of norm up to 1."""
+def drifting(rng, dim, drift, haste=1):
+    """[T, dim], of norm up to 1. It moves `haste` times as often or as fast."""
     seed, wide = int(rng.integers(1 << 30)), max(dim, 2)
     if drift == "local":  # One coordinate changes at a time.
         point, points = rng.normal(size=wide) / np.sqrt(wide), np.zeros((T, wide))
-        for start in [0, *np.sort(rng.choice(T, int(between(rng, 4, 25))))]:
+        for start in [0, *np.sort(rng.choice(T, int(haste * between(rng, 4, 25))))]:
             points[start:] = point
             point[rng.integers(dim)] = rng.normal() / np.sqrt(wide)
         return points[:, :dim] / max(1, np.linalg.norm(points, axis=1).max())
     if drift == "small":
-        jumps = int(between(rng, 10, 80))
+        jumps = int(haste * between(rng, 10, 80))
         path = envs.random_switches(T, jumps, wide, length=jumps * rng.uniform(0.2, 0.7), seed=seed)
     elif drift == "tour":
-        path = envs.random_tour(T, between(rng, 2, 50), wide, seed=seed)
+        path = envs.random_tour(T, haste * between(rng, 2, 50), wide, seed=seed)
     elif drift == "walk":
-        path = envs.random_walk(T, between(rng, 60, 500), wide, seed=seed)
+        path = envs.random_walk(T, haste**0.5 * between(rng, 60, 500), wide, seed=seed)
     else:
-        jumps = int(between(rng, 2, 30)) if drift == "switch" else 0
+        jumps = int(haste * between(rng, 2, 30)) if drift == "switch" else 0
         path = envs.random_switches(T, jumps, wide, seed=seed)
     return np.asarray(path.points_in(np.arange(T)))[:, :dim]
 
 
+def hidden_arm(rng):
+    """The usual best arm never changes, but now and then another leads. They are not one-hot."""
+    usual = np.r_[rng.uniform(0.5, 0.6), rng.uniform(0, 0.5, 4)]
+    means = np.tile(usual, (rng.integers(3, 8), 1))
+    for spell in means[1::2]:
+        spell[rng.integers(1, 5)] = usual[0] + rng.uniform(0.15, 0.5)
+    changes = np.sort(1 + rng.choice(T - 1, len(means) - 1, replace=False))
+    arms = np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    path = envs.Trajectory(means[np.searchsorted(changes, np.arange(T), "right")] @ arms)
+    return envs.LinearBandit(T, path, between(rng, 0.1, 0.5), arms)
+
+
 def linear_problem(family, rng, drift):
-    def path(dim, change=np.asarray):
-        return envs.Trajectory(change(drifting(rng, dim, drift)))
+    def path(dim, change=np.asarray, haste=1):
+        return envs.Trajectory(change(drifting(rng, dim, drift, haste)))
 
     def clicks():
         rate = between(rng, 0.02, 0.5)
@@ -71,6 +83,9 @@ def linear_problem(family, rng, drift):
         "b8": clicks,
         "logit": logistic,
         "ball": lambda: envs.LinearBandit(T, path(3), noise, "ball"),
+        "fast": lambda: envs.LinearBandit(T, path(2, haste=8), noise / 2),
+        "fast-r": lambda: envs.LinearBandit(T, path(4, haste=8), noise / 2, 12, redraw=True),
+        "hidden": lambda: hidden_arm(rng),
     }[family]()
 
 
@@ -164,7 +179,7 @@ def compare(ours, families, problem, numbers):
     for family in families:
         for number in numbers:
             code = sum(map(ord, family))
-            drift = DRIFTS[(number + code) % len(DRIFTS)]
+            drift = "spells" if family == "hidden" else DRIFTS[(number + code) % len(DRIFTS)]
             env = problem(family, np.random.default_rng([number, code]), drift)
             rival = best_rival(family, env)
             own, theirs = regret(ours, env, fresh), regret(rival, env, fresh).item()
@@ -178,6 +193,6 @@ def compare(ours, families, problem, numbers):
 
 
 if __name__ == "__main__":
-    first, last = map(int, sys.argv[1:] or (48, 53))
+    first, last = map(int, sys.argv[1:] or (48, 71))
     compare(nsb.AutoLinear(), LINEAR, linear_problem, range(first, last + 1))
     compare(nsb.AutoConvex(), CONVEX, convex_problem, range(first, last + 1))

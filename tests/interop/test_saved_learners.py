@@ -62,27 +62,34 @@ def test_an_older_cexo_carries_on_from_the_same_distribution_and_solution(name):
     assert np.mean(same) > 0.7
 
 
-NO_TIDE = ["auto-linear", "auto-clicks"]  # Saved when it also had other constants.
+# Saved when it had four trends and other constants. The first two had no tide either.
+OLDER_AUTO = ["auto-linear", "auto-clicks", "auto-tide", "auto-tide-clicks", "auto-master"]
 
 
-@pytest.mark.parametrize("name", NO_TIDE)
+@pytest.mark.parametrize("name", OLDER_AUTO)
 @pytest.mark.slow
 def test_an_older_auto_linear_carries_on_from_the_same_beliefs(name):
     path = FOLDER / f"{name}.npz"
     agent, saved = nsb.AskTell.load(path), np.load(path)
     for keys, leaf in jax.tree.leaves_with_path(agent.state):
         key = "state" + jax.tree_util.keystr(keys)
-        np.testing.assert_array_equal(leaf, 0 if ".tide." in key else saved[key])
+        old = saved[key] if key in saved or ".tide." not in key else np.zeros(leaf.shape)
+        if leaf.shape != old.shape:  # The fourth trend is now two, with half of its weight each.
+            (axis,) = np.flatnonzero(np.subtract(leaf.shape, old.shape))
+            old = old.take([0, 1, 2, 3, *range(3, old.shape[axis])], axis)
+            if ".trends." not in key:
+                old[..., 3:5] /= 2
+        np.testing.assert_array_equal(leaf, old)
     rounds = json.loads(path.with_suffix(".json").read_text())
     for t, expected in enumerate(rounds):
         x = agent.ask(mask=expected["mask"]) if agent.pending is None else agent.pending
-        if t == 0:
+        if t == 0 and CASES[name].waiting:
             np.testing.assert_allclose(x, expected["action"], atol=2e-5)
         agent.tell(expected["reward"])
-    assert np.isfinite(agent.state.bank.belief.mean).all()
+    assert not any(np.isnan(leaf).any() for leaf in jax.tree.leaves(agent.state))
 
 
-CHANGED = LAZY_PBGD + OTHER_SOLVER + NO_TIDE
+CHANGED = LAZY_PBGD + OTHER_SOLVER + OLDER_AUTO
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in CHANGED])

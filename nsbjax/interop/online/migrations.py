@@ -72,7 +72,23 @@ def upgraded(
     for name in arrays.keys() - set(needed) if header["version"] <= 7 else ():
         if name.endswith(".waiting.actions.mask"):  # Late feedback on few arms has no use for it.
             del arrays[name]
+    for name in list(arrays) if header["version"] <= 8 else ():
+        if name.endswith(".suspect.neglect") and arrays[name].shape[-1] > 1:
+            _split_quickest_trend(arrays, name.removesuffix(".suspect.neglect") + ".bank")
     return header, arrays
+
+
+def _split_quickest_trend(arrays: dict[str, np.ndarray], bank: str) -> None:
+    """AutoLinear used to have four trends on any arms. Two halves of the last believe the same."""
+
+    def repeat(name: str, axis: int) -> np.ndarray:
+        arrays[name] = np.insert(arrays[name], 3, arrays[name].take(3, axis), axis)
+        return arrays[name]
+
+    for name in "weights", "usual":
+        repeat(f"{bank}.{name}", -1)[..., 3:5] /= 2
+    for name in "place.mean", "velocity.mean", "place.cov", "velocity.cov", "cross":
+        repeat(f"{bank}.trends.{name}", -3 if name.endswith("mean") else -4)
 
 
 def _settle_covariances(arrays: dict[str, np.ndarray], part: str) -> None:

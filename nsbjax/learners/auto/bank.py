@@ -33,7 +33,7 @@ class Hypotheses(NamedTuple):
     """What differs between the banks of two learners."""
 
     trends: tuple[float, ...]  # Each one's memory in rounds, if x·θ is watched in every round.
-    walks: tuple[float, ...]  # The same.
+    walks: tuple[float, ...]  # The same, the slowest first.
     friction: float  # The share of a velocity that is lost over a trend's memory, which bounds it.
     # A jump passes through filters with these mean lives, so that the evidence for an old one is
     # not diluted by the stream of new ones. One that survives the last is accepted.
@@ -48,7 +48,7 @@ class Motion(NamedTuple):
     push: jax.Array  # [blocks, n, n] The covariance of a step in a trend's velocity,
     step: jax.Array  # and of one in a walk, up to each filter's factor.
     home: jax.Array  # [blocks, n] Where θ drifts back to,
-    reach: jax.Array  # and the variance at which it stops wandering from there, unwatched.
+    reach: jax.Array  # and each block's variance at which it stops wandering, unwatched.
     jumped: Belief  # The belief after a jump.
 
 
@@ -88,6 +88,15 @@ class Bank(NamedTuple):
     @property
     def jump_rate(self) -> jax.Array:
         return (1 + self.jumps) / self.age
+
+    @property
+    def stillness(self) -> jax.Array:
+        """The long-run weight of the slowest walk."""
+        return self.usual[len(self.trends.cross)]
+
+    def forgetting(self, hypotheses: Hypotheses) -> jax.Array:
+        """1 over the memory of the trends and the walks, by their long-run weights."""
+        return dot(self.usual, 1 / jnp.array(hypotheses.trends + hypotheses.walks))
 
     def was_misled(self, rewards: RewardRange) -> jax.Array:
         """No noise is twice as wide as the range, unless one of the first rewards was wild."""
@@ -158,7 +167,7 @@ class Bank(NamedTuple):
 
     def _drifted(self, hypotheses: Hypotheses, motion: Motion) -> "Bank":
         """One round on. A memory m goes with a step of 1/m in θ, or of 1/m² in its velocity."""
-        trend, walk = jnp.array(hypotheses.trends), jnp.array(hypotheses.walks)
+        trend, walk = jnp.array(hypotheses.trends)[:, None], jnp.array(hypotheses.walks)[:, None]
 
         def keep(pace: jax.Array) -> jax.Array:
             return 1 / (1 + pace / (2 * motion.reach))

@@ -10,7 +10,7 @@ from nsbjax.core.domains import Ball
 from nsbjax.core.draws import unit_vectors
 from nsbjax.core.vectors import dot, unit
 from nsbjax.learners.auto import drift, frames
-from nsbjax.learners.auto.bank import MEND_EVERY, Bank, Hypotheses
+from nsbjax.learners.auto.bank import MEND_EVERY, Bank
 from nsbjax.learners.auto.kalman import TINY, Belief
 from nsbjax.learners.auto.likelihoods import Miss, miss_of_click, miss_of_number
 from nsbjax.learners.auto.rewards import RewardRange
@@ -19,18 +19,12 @@ from nsbjax.learners.auto.tide import Tide
 from nsbjax.learners.published import Published
 from nsbjax.numerics.trees import change_if, select
 
-_HYPOTHESES = Hypotheses(
-    trends=(1000.0, 290.0, 120.0, 45.0),  # A trend does well only near the right memory,
-    walks=(1e5, 45.0),  # and a walk over a far wider range.
-    friction=0.13,  # With less, an unplayed arm is expected to keep its speed for too long.
-    lives=(2.5, 15.0, 110.0),  # The last is long, since small jumps show slowly.
-    hazard=0.25,  # Below 1, since the quick walk also catches small jumps.
-    least_noise=5e-4,  # Bonuses are in proportion to the noise, and exact rewards need some too.
-)
-_PRIOR = 90.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
-_CLICK_PRIOR = 1.5  # That of a logit: an arm's odds are within about 10 times those seen so far.
-_OPTIMISM = 1.85  # β. Below this, it now and then settles on a poor arm.
-_TRIAL_OPTIMISM = 1.1  # β in a trial, where the suspect's belief is already a hopeful one.
+_PRIOR = 150.0  # Each coefficient's first variance, in noises. Every one-hot arm is then tried.
+_CLICK_PRIOR = 1.6  # That of a logit: an arm's odds are within about 10 times those seen so far.
+_OPTIMISM = 2.25  # β if nothing drifts. Below this, it now and then settles on a poor arm.
+_CLICK_OPTIMISM = 1.9  # That in logits, where a bonus favours arms that are seldom clicked.
+_LASTING = 160.0  # Where it forgets within so many rounds, a lesson is worth less, and β falls.
+_TRIAL_OPTIMISM = 0.85  # β in a trial, where the suspect's belief is already a hopeful one.
 _PASSING = 0.35  # β's factor on arms that change in every round, which explore for nothing.
 _RECENT = 20.0  # The rounds over which it judges how often they change.
 # The noise of a made-up look at one coefficient, in each mend. It keeps the doubt in an unwatched
@@ -60,7 +54,7 @@ class AutoLinear(Published):
     and has its own hypothesis on how θ moves: along a trend, at random, or by a recent jump. The
     matrix W maps the arms into the unit ball, so that their units do not matter. If the rewards
     take only two values, c + θ·Wx is the logit of the higher one. It plays the arm with the largest
-    mean + β·deviation, under the filters' weighted mixture.
+    mean + β·deviation, under the filters' weighted mixture. The faster θ moves, the lower is β.
 
     An arm that is not played could improve unseen. So now and then it suspects the most neglected
     arm of that, and plays by that hypothesis until the rewards confirm or refute it.
@@ -96,6 +90,7 @@ class AutoLinear(Published):
     ) -> AutoLinearState:
         frame, z = frames.placed(state.frame, actions, x)
         rewards, bank = state.rewards.with_reward(reward), state.bank
+        hypotheses = drift.hypotheses(z.shape[-1])
         clicks = rewards.has_two_values
         misled = (clicks != state.rewards.has_two_values) | (~clicks & bank.was_misled(rewards))
 
@@ -106,7 +101,7 @@ class AutoLinear(Published):
         bank = change_if(rewards.rounds % MEND_EVERY == 0, lambda b: _mended(b, rewards), bank)
 
         # Clicks have no noise to estimate, and their logits no other unit.
-        bank, number = bank.scaled_to(_HYPOTHESES, rewards, reward)
+        bank, number = bank.scaled_to(hypotheses, rewards, reward)
         noise = jnp.where(clicks, 1.0, bank.noise)
         seen = jnp.where(clicks, reward > rewards.low, number)
         # On arms that stay, one is played for long, and its own drift would pass for a tide.
@@ -120,11 +115,11 @@ class AutoLinear(Published):
         tide = tide.after(judge(mean, doubt.clip(0), noise), level, noise)
         bank = bank._replace(noise=noise)
         motion = drift.motion(bank, z, jnp.where(clicks, 0, rewards.width))
-        bank, likelihood = bank.learnt(_HYPOTHESES, motion, z, judge)
+        bank, likelihood = bank.learnt(hypotheses, motion, z, judge)
 
         chance = jax.nn.sigmoid(dot(bank.belief.mean, z).sum())
         telling = jnp.where(clicks, 4 * chance * (1 - chance), 1)  # Rare clicks say little.
-        heard = suspect.heard(z, judge, noise, likelihood).aged(bank, actions.dim, telling)
+        heard = suspect.heard(z, judge, noise, likelihood).aged(bank, actions, telling)
         bank = change_if(heard.is_proven, lambda b: b.with_change(heard.belief, heard.chance), bank)
         looks = rewards.rounds % _LOOK_EVERY == 0
         suspect = change_if(looks, lambda last: last.renewed(bank, frame, actions, z), heard)
@@ -149,7 +144,7 @@ class AutoLinear(Published):
 def _afresh(shape: tuple[int, ...], clicks: Any, offset: Any) -> tuple[Bank, Suspect, Tide]:
     blocks, n = shape
     cov = jnp.where(clicks, _CLICK_PRIOR, _PRIOR) * jnp.tile(jnp.eye(n), (blocks, 1, 1))
-    bank = Bank.first(_HYPOTHESES, Belief(jnp.zeros(shape).at[:, 0].set(offset), cov))
+    bank = Bank.first(drift.hypotheses(n), Belief(jnp.zeros(shape).at[:, 0].set(offset), cov))
     return bank, Suspect.nobody(bank.belief), Tide.calm()
 
 
@@ -168,7 +163,10 @@ def _mended(bank: Bank, rewards: RewardRange) -> Bank:
 def _hope(state: AutoLinearState) -> Belief:
     """The belief to act on, widened so that its deviations are the bonuses."""
     bank, on_trial = state.bank, state.suspect.is_on_trial
-    beta = _OPTIMISM * (1 + (_PASSING - 1) * state.turnover)
+    forgetting = bank.forgetting(drift.hypotheses(bank.belief.mean.shape[-1]))
+    beta = jnp.where(state.rewards.has_two_values, _CLICK_OPTIMISM, _OPTIMISM)
+    beta *= jax.lax.rsqrt(jnp.sqrt(1 + _LASTING * forgetting))
+    beta *= 1 + (_PASSING - 1) * state.turnover
     mean, cov = select(on_trial, state.suspect.belief, bank.belief)
     return Belief(mean, cov * (bank.noise * jnp.where(on_trial, _TRIAL_OPTIMISM, beta) ** 2))
 

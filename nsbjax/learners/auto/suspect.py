@@ -19,18 +19,18 @@ from nsbjax.learners.auto.kalman import TINY, Belief, outer
 from nsbjax.learners.auto.likelihoods import Judge
 from nsbjax.numerics.trees import change_if
 
-# How fast neglect grows, over (1 + jumps)/√t. The root balances the trials' cost against a delay's.
-# The jumps count in full, since where some were found, others have probably been missed.
-# It is divided among the d directions. Arms that share coefficients already watch each other.
-_WATCH, _ONE_HOT_WATCH = 0.07, 0.93
+# How fast neglect grows, over the root of the rate of jumps. The root balances the trials' cost
+# against a delay's. The bank's stillness adds the second, as no drift then brings an arm back.
+_WATCH, _STILL_WATCH = 0.66, 1.3
+_BALL_CROWD = 10  # A ball is watched about as seldom as 3d arms.
 _GLANCE = 0.01  # The neglect that a play leaves. With none, it could divide by 0.
 # A trial of an arm far behind is dear and unlikely to pay. So an arm is due once its neglect is
 # 1 + gap²/_CLOSE, with the gap in noises, or _RAREST if that is less.
 _CLOSE, _RAREST = 2.0, 60.0
-_LEAD = 4.5  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
-_SUSPICION = 0.125  # A suspect's first chance of being right.
-_CLEARED, _PROVEN = 0.06, 0.7  # Its trial ends below or above these.
-_PATIENCE = 40.0  # Rounds in which the chance fades by 1/e, so that a trial with no evidence ends.
+_LEAD = 2.7  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
+_SUSPICION = 0.14  # A suspect's first chance of being right.
+_CLEARED, _PROVEN = 0.055, 0.55  # Its trial ends below or above these.
+_PATIENCE = 30.0  # Rounds in which the chance fades by 1/e, so that a trial with no evidence ends.
 
 
 class Suspect(NamedTuple):
@@ -61,12 +61,11 @@ class Suspect(NamedTuple):
         belief = self.belief.corrected(jnp.where(goes_on, link, 0), miss.variance, miss.error)
         return Suspect(self._watched(z)[0], belief, jnp.where(goes_on, chance, 0))
 
-    def aged(self, bank: Bank, dim: int, telling: jax.Array) -> "Suspect":
+    def aged(self, bank: Bank, actions: Arms | Ball, telling: jax.Array) -> "Suspect":
         """With one more round's neglect. Where a reward is less `telling`, a trial is dearer."""
-        n = self.neglect.shape[-1]
-        pace = (1 + bank.jumps) * jax.lax.rsqrt(bank.age)
-        growth = (_WATCH if n > 1 else _ONE_HOT_WATCH) * telling / dim * pace
-        return self._replace(neglect=self.neglect + growth * drift.moving(n))
+        pace = (_WATCH + _STILL_WATCH * bank.stillness) * jnp.sqrt(bank.jump_rate)
+        growth = telling * pace / _crowd(actions) * drift.moving(self.neglect.shape[-1])
+        return self._replace(neglect=self.neglect + growth)
 
     def renewed(
         self, bank: Bank, frame: jax.Array, actions: Arms | Ball, played: jax.Array
@@ -95,3 +94,12 @@ class Suspect(NamedTuple):
         unwatched = Belief(jnp.zeros_like(z), self.neglect)
         _, neglect, link = unwatched.forecast(z)
         return unwatched.corrected(link, _GLANCE + neglect.clip(0), 0).cov, link / neglect
+
+
+def _crowd(actions: Arms | Ball) -> float:
+    """Among how many the watch is divided. Arms that outnumber the features watch each other."""
+    if isinstance(actions, Ball):
+        return _BALL_CROWD * actions.dim
+    if frames.block_count(actions) > 1:
+        return actions.dim
+    return actions.count * max(1, actions.count / actions.dim)

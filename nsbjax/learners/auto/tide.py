@@ -1,4 +1,4 @@
-"""A level that all the arms share, and that rises and falls within a few rounds, like the weather.
+"""A level that all the arms share, and that rises and falls within tens of rounds, like weather.
 
 It says nothing of which arm is best. But the bank could only explain it by a quick drift of θ,
 which would make it forget their ranking. So its forecast is added to each filter's.
@@ -11,11 +11,11 @@ import jax.numpy as jnp
 
 from nsbjax.learners.auto.likelihoods import Miss
 
-_HEIGHT = 1.2  # The doubt about the level, in noises. With much less, the bank follows it first.
-_EBB = 0.1  # The share of it that is gone a round later. What lasts much longer is left to θ.
+_HEIGHT = 1.1  # The doubt about the level, in noises. With much less, the bank follows it first.
+_EBB = 0.04  # The share of it that is gone a round later. What lasts much longer is left to θ.
 _WILDEST = 2.0  # An error counts as at most so many deviations, or each jump would be a tide.
 _FORGETTING = 5e-4  # The trust is judged on the last 2,000 rounds or so.
-_SCEPTIC = 10.0  # Added to `power`, so that the first few rounds cannot win trust.
+_SCEPTIC = 3.0  # Added to `power`, so that the first few rounds cannot win trust.
 
 
 class Tide(NamedTuple):

@@ -102,9 +102,15 @@ def scaled_optimum(theta):
     return theta[2:4] + theta[4:] * theta[:2]
 
 
-def test_it_finds_an_arm_that_improved_while_another_was_played():
-    path = envs.Piecewise([[0.5, 0.0, 0.2], [0.5, 0.9, 0.2]], [1000])
-    totals = regret(nsb.AutoLinear(), envs.LinearBandit(T, path, 0.3, "one-hot"), checkpoints=3)
+TURNED = np.linalg.qr(np.random.default_rng(4).normal(size=(3, 3)))[0]
+
+
+@pytest.mark.parametrize(
+    "arms", [np.eye(3), pytest.param(TURNED, marks=pytest.mark.slow)], ids=["one-hot", "turned"]
+)
+def test_it_finds_an_arm_that_improved_while_another_was_played(arms):
+    path = envs.Piecewise(np.array([[0.5, 0.0, 0.2], [0.5, 0.9, 0.2]]) @ arms, [1000])
+    totals = regret(nsb.AutoLinear(), envs.LinearBandit(T, path, 0.3, arms), checkpoints=3)
     assert totals[2] - totals[1] < 0.1 * 0.4 * 1000
 
 
@@ -160,6 +166,7 @@ HARD = {
     "ball": lambda: envs.LinearBandit(T, envs.Trajectory(THETAS), 0.3, "ball"),
     "masks": masked_arms,
     "contexts": lambda: envs.LinearBandit(T, envs.random_tour(T, 3.0, 6), 0.2, envs.ContextArms(3)),
+    "fast turn": lambda: envs.LinearBandit(T, envs.Rotation(0.04), 0.1, 12, redraw=True),
     "counts": lambda: nsb.scenarios.abrupt(T, link="poisson"),
     "steep link": lambda: envs.LinearBandit(T, envs.Trajectory(8 * THETAS), link="logistic"),
 }

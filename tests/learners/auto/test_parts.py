@@ -256,4 +256,4 @@ def test_a_jump_is_expected_to_be_as_large_as_the_rewards_range_recalls():
     z = jnp.array([[1.0, 0.6, 0.8]])
     none, noisy, wide = (drift.motion(bank, z, w).jumped.cov[0, 1, 1] for w in (0.0, 3.5, 8.5))
     assert none == noisy
-    np.testing.assert_allclose(wide - none, (2 * 0.33 * 10**2 - 1.2) / 2, rtol=1e-4)
+    np.testing.assert_allclose(wide - none, (1.2 * 0.3 * 10**2 - 0.8) / 2, rtol=1e-4)
