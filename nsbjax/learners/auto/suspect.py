@@ -27,6 +27,9 @@ _GLANCE = 0.01  # The neglect that a play leaves. With none, it could divide by 
 # A trial of an arm far behind is dear and unlikely to pay. So an arm is due once its neglect is
 # 1 + gap²/_CLOSE, with the gap in noises, or _RAREST if that is less.
 _CLOSE, _RAREST = 2.0, 60.0
+# Each jump that is found shows that an arm far behind can come back, and lowers that limit, down to
+# the second number. Otherwise quiet rewards, whose gaps are many noises, would hide it for longest.
+_PER_JUMP, _WARIEST = 3.0, 3.0
 _LEAD = 2.7  # The suspected change's variance, over 1 + gap². Above 1, the arm could now lead.
 _SUSPICION = 0.14  # A suspect's first chance of being right.
 _CLEARED, _PROVEN = 0.055, 0.55  # Its trial ends below or above these.
@@ -74,7 +77,8 @@ class Suspect(NamedTuple):
         belief = bank.belief
         means, neglects = frames.forecasts(frame, actions, Belief(belief.mean, self.neglect))
         gaps = (dot(belief.mean, played).sum() - means) ** 2 / bank.noise
-        due = neglects / jnp.minimum(1 + gaps / _CLOSE, _RAREST)
+        rarest = jnp.maximum(_RAREST / (1 + _PER_JUMP * bank.jumps), _WARIEST)
+        due = neglects / jnp.minimum(1 + gaps / _CLOSE, rarest)
         arm = jnp.argmax(actions.on_offer(due, 0) if isinstance(actions, Arms) else due)
 
         def accused(last: Suspect) -> Suspect:

@@ -114,6 +114,16 @@ def test_it_finds_an_arm_that_improved_while_another_was_played(arms):
     assert totals[2] - totals[1] < 0.1 * 0.4 * 1000
 
 
+@pytest.mark.slow
+def test_quiet_rewards_do_not_hide_arms_that_keep_coming_back():
+    path = envs.Sinusoid([0.1, 0, 0.1, 0.3], [0, 0.9, -0.5, 0], 1e5)
+    exact, quiet, loud = (
+        regret(nsb.AutoLinear(), envs.LinearBandit(10**6, path, noise_std, "one-hot"))
+        for noise_std in (0.0, 0.03, 0.3)
+    )
+    assert max(exact, quiet) < loud
+
+
 class Shaken(Distorted):
     """Adds each round's shock to the reward, whichever arm was played."""
 
