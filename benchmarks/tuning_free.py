@@ -56,7 +56,7 @@ def hidden_arm(rng):
         spell[rng.integers(1, 5)] = usual[0] + rng.uniform(0.15, 0.5)
     changes = np.sort(1 + rng.choice(T - 1, len(means) - 1, replace=False))
     arms = np.linalg.qr(rng.normal(size=(5, 5)))[0]
-    path = envs.Trajectory(means[np.searchsorted(changes, np.arange(T), "right")] @ arms)
+    path = envs.Trajectory(envs.Piecewise(means @ arms, changes).points_in(np.arange(T)))
     return envs.LinearBandit(T, path, between(rng, 0.1, 0.5), arms)
 
 

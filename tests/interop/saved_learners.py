@@ -162,6 +162,8 @@ CASES = {
     "auto-tide": Case(nsb.AutoLinear, masked=True),
     "auto-tide-clicks": Case(nsb.AutoLinear, ONE_HOT, clicks=True, waiting=True),
     "auto-master": Case(lambda: nsb.Master(nsb.AutoLinear(), 64, 5.0), BLOCKS),
+    "auto-five-trends": Case(nsb.AutoLinear, masked=True),
+    "auto-hopeful-clicks": Case(nsb.AutoLinear, ONE_HOT, clicks=True, waiting=True),
     "auto-convex": Case(nsb.AutoConvex, BOX, waiting=True),
     "uniform": Case(nsb.UniformRandom, masked=True),
     "uniform-box": Case(nsb.UniformRandom, BOX, waiting=True),

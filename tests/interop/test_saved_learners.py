@@ -83,10 +83,14 @@ def test_an_older_auto_linear_carries_on_from_the_same_beliefs(name):
     rounds = json.loads(path.with_suffix(".json").read_text())
     for t, expected in enumerate(rounds):
         x = agent.ask(mask=expected["mask"]) if agent.pending is None else agent.pending
-        if t == 0 and CASES[name].waiting:
+        if t == 0:
             np.testing.assert_allclose(x, expected["action"], atol=2e-5)
         agent.tell(expected["reward"])
-    assert not any(np.isnan(leaf).any() for leaf in jax.tree.leaves(agent.state))
+    leaves = jax.tree.leaves_with_path(agent.state)
+    means = [leaf for keys, leaf in leaves if ".bank.belief.mean" in jax.tree_util.keystr(keys)]
+    assert means
+    assert all(np.isfinite(mean).all() for mean in means)
+    assert not any(np.isnan(leaf).any() for _, leaf in leaves)
 
 
 CHANGED = LAZY_PBGD + OTHER_SOLVER + OLDER_AUTO
