@@ -42,12 +42,12 @@ def values_of(field: Any) -> Any:
 
 def greatest(field: Any) -> Any:
     """The largest of a field's values. If they are traced it is NaN, which no check refuses."""
-    return np.nan if is_traced(field) else np.max(values_of(field))
+    return np.nan if is_traced(field) else np.max(np.asarray(values_of(field)))
 
 
 def least(field: Any) -> Any:
     """The smallest, in the same way."""
-    return np.nan if is_traced(field) else np.min(values_of(field))
+    return np.nan if is_traced(field) else np.min(np.asarray(values_of(field)))
 
 
 def axis_key(sweep: Sweep) -> Hashable:

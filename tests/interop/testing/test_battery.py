@@ -122,3 +122,27 @@ def test_nothing_is_left_out():
         assert set(defined.values()) <= set(LEARNERS.values()), module.name
     checked = {type(make()) for make in PROBLEMS.values()}
     assert checked >= set(exported(environments, concrete(nsb.Environment)).values())
+
+
+def on_device(module):
+    """As a step of an optimiser leaves it."""
+    numbers = float | np.floating | np.ndarray
+    return jax.tree.map(lambda x: jax.numpy.asarray(x) if isinstance(x, numbers) else x, module)
+
+
+def assert_same_on_device(learner, env):
+    def regret(*problem):
+        return nsb.simulate(*problem, seeds=2, engine="scan").regret
+
+    np.testing.assert_allclose(regret(*on_device((learner, env))), regret(learner, env), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", slow_but_for(LEARNERS, "BGD"))
+def test_a_learners_numbers_may_be_jax_arrays(name):
+    assert_same_on_device(*suited(LEARNERS[name]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_problems_numbers_may_be_jax_arrays(name):
+    assert_same_on_device(nsb.UniformRandom(), PROBLEMS[name]())
