@@ -165,6 +165,8 @@ CASES = {
     "auto-five-trends": Case(nsb.AutoLinear, masked=True),
     "auto-hopeful-clicks": Case(nsb.AutoLinear, ONE_HOT, clicks=True, waiting=True),
     "auto-convex": Case(nsb.AutoConvex, BOX, waiting=True),
+    "auto-convex-master": Case(lambda: nsb.Master(nsb.AutoConvex(), 64, 5.0), BALL, waiting=True),
+    "auto-three-trends": Case(nsb.AutoConvex, BOX),
     "uniform": Case(nsb.UniformRandom, masked=True),
     "uniform-box": Case(nsb.UniformRandom, BOX, waiting=True),
     "best-fixed": Case(

@@ -62,23 +62,25 @@ def test_an_older_cexo_carries_on_from_the_same_distribution_and_solution(name):
     assert np.mean(same) > 0.7
 
 
-# Saved when it had four trends and other constants. The first two had no tide either.
+# Saved with other constants and a trend fewer. The first two had no tide either.
 OLDER_AUTO = ["auto-linear", "auto-clicks", "auto-tide", "auto-tide-clicks", "auto-master"]
+OLDER_AUTO += ["auto-convex", "auto-convex-master"]
 
 
 @pytest.mark.parametrize("name", OLDER_AUTO)
 @pytest.mark.slow
-def test_an_older_auto_linear_carries_on_from_the_same_beliefs(name):
+def test_an_older_auto_learner_carries_on_from_the_same_beliefs(name):
     path = FOLDER / f"{name}.npz"
     agent, saved = nsb.AskTell.load(path), np.load(path)
     for keys, leaf in jax.tree.leaves_with_path(agent.state):
         key = "state" + jax.tree_util.keystr(keys)
         old = saved[key] if key in saved or ".tide." not in key else np.zeros(leaf.shape)
-        if leaf.shape != old.shape:  # The fourth trend is now two, with half of its weight each.
+        if leaf.shape != old.shape:  # One trend is now two, with half of its weight each.
+            split = 0 if "convex" in name else 3
             (axis,) = np.flatnonzero(np.subtract(leaf.shape, old.shape))
-            old = old.take([0, 1, 2, 3, *range(3, old.shape[axis])], axis)
+            old = old.take([*range(split + 1), *range(split, old.shape[axis])], axis)
             if ".trends." not in key:
-                old[..., 3:5] /= 2
+                old[..., split : split + 2] /= 2
         np.testing.assert_array_equal(leaf, old)
     rounds = json.loads(path.with_suffix(".json").read_text())
     for t, expected in enumerate(rounds):

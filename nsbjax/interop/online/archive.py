@@ -11,7 +11,7 @@ import numpy as np
 from nsbjax.core.files import whole_file
 
 FORMAT = "nsbjax-ask-tell"
-VERSION = 9
+VERSION = 10
 
 
 def write(path: str | os.PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -215,7 +215,8 @@ class AskTell:
                 learner = as_it_was_made(learner, header["learner"])
                 require_same(header["learner"], describe(learner), "learner")
             agent._begin(learner, rebuild(header["actions"], actions), bool(header["float64"]))
-            header, arrays = upgraded(header, arrays, agent._steps.memory(), learner, agent.actions)
+            needed = agent._steps.memory().keys()
+            header, arrays = upgraded(header, arrays, needed, learner, agent.actions)
             agent._steps.remember(arrays)
             like = Asked(None, None, None, actions)  # type: ignore[arg-type]
             aside = header["set_aside"].items()

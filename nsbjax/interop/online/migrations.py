@@ -1,6 +1,6 @@
 """Bringing a saved learner of an earlier format up to the current one."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Set
 from typing import Any
 
 import jax
@@ -38,55 +38,55 @@ def as_it_was_made(learner: Any, saved: Any) -> Any:
 def upgraded(
     header: dict[str, Any],
     arrays: dict[str, np.ndarray],
-    needed: Collection[str],
+    needed: Set[str],
     learner: Any,
     actions: Any,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """`needed` names the arrays that the learner now has."""
-    arrays = dict(arrays)
-    if header["version"] == 1:  # Asks and tells alternated.
+    arrays, version = dict(arrays), header["version"]
+
+    def parts(until: int, suffix: str, names: Iterable[str]) -> list[str]:
+        """What precedes `suffix` in `names`, if the file's format is `until` or earlier."""
+        found = [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
+        return found if version <= until else []
+
+    if version == 1:  # Asks and tells alternated.
         rounds = int(arrays["rounds"])
         arrays["asks"] = np.array(rounds + bool(header["waiting"]), np.int32)
         header = header | {"newest": rounds if header["waiting"] else None, "set_aside": {}}
-    for name in set(needed) - arrays.keys() if header["version"] <= 2 else ():
+    for name in parts(2, "", needed - arrays.keys()):
         _derive(arrays, name, learner, actions)
-    for name in arrays.keys() - set(needed) if header["version"] <= 3 else ():
-        if name.endswith(".history.arms"):
-            _number_history(arrays, name.removesuffix(".history.arms"))
-    for name in set(needed) - arrays.keys() if header["version"] <= 4 else ():
-        if name.endswith(".pending.explained"):
-            _leave_nothing_pending(arrays, name.removesuffix(".pending.explained"))
-    for name in set(needed) - arrays.keys() if header["version"] <= 5 else ():
-        if name.endswith(".tide.level"):
-            _start_calm_tide(arrays, name.removesuffix(".tide.level"))
-    for name in set(needed) - arrays.keys() if header["version"] <= 6 else ():
-        if name.endswith(".solver.warm_up"):
-            losses = dictionary(_cexo_in(learner).layout(actions)).losses
-            _mix_losses(arrays, name.removesuffix(".warm_up"), losses)
-    for name in set(needed) - arrays.keys() if header["version"] <= 7 else ():
-        if name.endswith(".covariances.matrix"):
-            part = name.removesuffix(".covariances.matrix")
-            if f"{part}.surpluses" not in arrays:
-                _keep_by_arm(arrays, part, actions.features)
-            _settle_covariances(arrays, part)
-    for name in arrays.keys() - set(needed) if header["version"] <= 7 else ():
-        if name.endswith(".waiting.actions.mask"):  # Late feedback on few arms has no use for it.
-            del arrays[name]
-    for name in list(arrays) if header["version"] <= 8 else ():
-        if name.endswith(".suspect.neglect") and arrays[name].shape[-1] > 1:
-            _split_quickest_trend(arrays, name.removesuffix(".suspect.neglect") + ".bank")
+    for part in parts(3, ".history.arms", arrays.keys() - needed):
+        _number_history(arrays, part)
+    for part in parts(4, ".pending.explained", needed - arrays.keys()):
+        _leave_nothing_pending(arrays, part)
+    for part in parts(5, ".tide.level", needed - arrays.keys()):
+        _start_calm_tide(arrays, part)
+    for part in parts(6, ".warm_up", needed - arrays.keys()):
+        _mix_losses(arrays, part, dictionary(_cexo_in(learner).layout(actions)).losses)
+    for part in parts(7, ".covariances.matrix", needed - arrays.keys()):
+        if f"{part}.surpluses" not in arrays:
+            _keep_by_arm(arrays, part, actions.features)
+        _settle_covariances(arrays, part)
+    for part in parts(7, ".waiting.actions.mask", arrays.keys() - needed):
+        del arrays[f"{part}.waiting.actions.mask"]  # Late feedback on few arms has no use for it.
+    for part in parts(8, ".suspect.neglect", arrays):  # AutoLinear had four trends on any arms,
+        if arrays[f"{part}.suspect.neglect"].shape[-1] > 1:
+            _split_trend(arrays, f"{part}.bank", 3)
+    for part in parts(9, ".losses.is_varied", arrays):  # and AutoConvex had two.
+        _split_trend(arrays, f"{part}.bank", 0)
     return header, arrays
 
 
-def _split_quickest_trend(arrays: dict[str, np.ndarray], bank: str) -> None:
-    """AutoLinear used to have four trends on any arms. Two halves of the last believe the same."""
+def _split_trend(arrays: dict[str, np.ndarray], bank: str, trend: int) -> None:
+    """Two halves of a filter believe what it did."""
 
     def repeat(name: str, axis: int) -> np.ndarray:
-        arrays[name] = np.insert(arrays[name], 3, arrays[name].take(3, axis), axis)
+        arrays[name] = np.insert(arrays[name], trend, arrays[name].take(trend, axis), axis)
         return arrays[name]
 
     for name in "weights", "usual":
-        repeat(f"{bank}.{name}", -1)[..., 3:5] /= 2
+        repeat(f"{bank}.{name}", -1)[..., trend : trend + 2] /= 2
     for name in "place.mean", "velocity.mean", "place.cov", "velocity.cov", "cross":
         repeat(f"{bank}.trends.{name}", -3 if name.endswith("mean") else -4)
 

@@ -18,26 +18,26 @@ from nsbjax.learners.published import Published
 from nsbjax.numerics.trees import change_if
 
 _HYPOTHESES = Hypotheses(
-    trends=(260.0, 70.0),
+    trends=(550.0, 175.0, 35.0),  # Without the first, a slow drift passes for none.
     walks=(1e5,),
-    friction=0.08,
-    lives=(2.5, 15.0, 70.0),
-    hazard=3.0,  # High, because a bowl that fits badly, as at a kink, is best started afresh.
+    friction=0.17,
+    lives=(2.0, 20.0, 200.0),
+    hazard=2.5,  # High, because a bowl that fits badly, as at a kink, is best started afresh.
     least_noise=1e-5,
 )
-_PRIOR = 40.0  # Each coefficient's first variance, in noises. From 3 to 100 does about as well.
-_BLUR = 0.38  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
+_PRIOR = 100.0  # Each coefficient's first variance, in noises. From 20 to 200 does about as well.
+_BLUR = 0.5  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
 # A bottom is half believed once its squared distance from the domain's middle is so many variances.
-_CHANCE = 0.85
-_IDLE = 0.25  # The share of h² that is kept while it is not believed, to notice if that changes.
-_WIDEST = 0.35  # The largest h. A wider probe would see little of the loss near the centre.
-_UNEVEN = 0.97  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
+_CHANCE = 1.3
+_IDLE = 0.55  # The share of h² that is kept while it is not believed, to notice if that changes.
+_WIDEST = 0.25  # The largest h. A wider probe would see little of the loss near the centre.
+_UNEVEN = 0.92  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
 _AIM = 3.0  # How strongly probes favour the directions in which g is in doubt.
-_OUTWARD = 0.35  # Probes are pushed so far towards a bottom outside, and so stay on the boundary.
-_FLATTEST = 0.45  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
+_OUTWARD = 0.42  # Probes are pushed so far towards a bottom outside, and so stay on the boundary.
+_FLATTEST = 0.65  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
 _MISFIT = 0.04  # The share of κ that a step of length h puts in doubt.
-_SLOPE_DRIFT = 20.0  # g's drift, over a's. A probe sees only h·g, so g must drift far more.
-_JUMP = (0.03, 3.0, 0.3)  # The variances that a jump adds to a, g and κ, in squared ranges.
+_SLOPE_DRIFT = 220.0  # g's drift, over a's. A probe sees only h·g, so g must drift far more.
+_JUMP = (0.04, 1.2, 0.3)  # The variances that a jump adds to a, g and κ, in squared ranges.
 _REACH = 1000.0  # In jumps, how far the bowl wanders unwatched. It only keeps variances finite.
 _TINY = 1e-18  # Added to divisors. Its square still fits in float32.
 
@@ -109,6 +109,7 @@ class AutoConvex(Published):
         misfit = (_MISFIT * bowl.bend) ** 2 / bank.noise * squared_norm(step / bowl.radius)
 
         def recentred(group: Any) -> Any:
+            """A velocity is kept. The centre follows the bottom, so a does not fall as it moves."""
             of_bend = np.diag(np.arange(actions.dim + 2) > actions.dim)
             return group.mapped(functools.partial(_about, step)).widened(misfit * of_bend)
 

@@ -31,7 +31,7 @@ class Belief(NamedTuple):
 
     def mapped(self, linear: Linear) -> "Belief":
         """The belief about Aθ."""
-        return Belief(linear(self.mean), on_both_sides(linear, self.cov))
+        return Belief(linear(self.mean), linear(linear(self.cov.mT).mT))
 
     def widened(self, cov: Any) -> "Belief":
         """The belief about θ plus a step with that covariance."""
@@ -78,11 +78,6 @@ def mixture(groups: list[tuple[jax.Array, Belief]], noise: jax.Array) -> Belief:
 
 def joined(*groups: Belief) -> Belief:
     return Belief(*map(jnp.concatenate, zip(*groups, strict=True)))
-
-
-def on_both_sides(linear: Linear, matrix: jax.Array) -> jax.Array:
-    """AMAᵀ."""
-    return linear(linear(matrix.mT).mT)
 
 
 def short_of_one(array: jax.Array) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from nsbjax.core.vectors import dot
-from nsbjax.learners.auto.kalman import Belief, Linear, on_both_sides, outer, short_of_one, times
+from nsbjax.learners.auto.kalman import Belief, Linear, outer, short_of_one, times
 
 Links = tuple[jax.Array, jax.Array]  # A forecast's covariance with θ, and with the velocity.
 
@@ -33,8 +33,8 @@ class Trends(NamedTuple):
         return Trends(place, velocity, times(keep * keep_speed, self.cross))
 
     def mapped(self, linear: Linear) -> "Trends":
-        cross = on_both_sides(linear, self.cross)
-        return Trends(self.place.mapped(linear), self.velocity.mapped(linear), cross)
+        """About Aθ, which moves at the velocity that θ had."""
+        return Trends(self.place.mapped(linear), self.velocity, linear(self.cross.mT).mT)
 
     def widened(self, cov: Any) -> "Trends":
         return self._replace(place=self.place.widened(cov))

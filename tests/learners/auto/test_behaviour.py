@@ -209,6 +209,7 @@ HARD_LOSSES = {
         T, envs.Trajectory(2 * THETAS), 0.1, nsb.Box([-1, -1], [1, 1]), 0.3
     ),
     "still": lambda: nsb.scenarios.drifting_convex(T, 2, segments=1),
+    "fast circle": lambda: envs.QuadraticBandit(T, envs.Rotation(0.008, 2, 0.6), 0.03, nsb.Ball(2)),
 }
 
 

@@ -88,8 +88,8 @@ def test_trends_are_one_filter_on_the_place_and_the_velocity():
     mean, cov = posterior @ (np.linalg.solve(cov, mean) + 2 * z), posterior
     assert_is(trends, mean, cov)
 
-    both = np.kron(np.eye(2), matrix)
-    assert_is(trends.mapped(lambda theta: theta @ matrix.T), both @ mean, both @ cov @ both.T)
+    step = np.block([[matrix, 0 * eye], [0 * eye, eye]])
+    assert_is(trends.mapped(lambda theta: theta @ matrix.T), step @ mean, step @ cov @ step.T)
 
 
 def test_blended_trends_have_the_moments_of_the_mixture():
