@@ -2,8 +2,8 @@
 
 python benchmarks/tuning_free.py [FIRST LAST]
 
-Each family has a problem for every whole number. The learners were designed on 0 to 41 and
-on numbers from 1,000 up. The default, 48 to 71, was kept back.
+Each family has a problem for every whole number. The learners were designed on 0 to 71 and
+on numbers from 1,000 up. The default, 72 to 119, was kept back.
 """
 
 import sys
@@ -17,7 +17,7 @@ from nsbjax import environments as envs
 T = 10_000
 DRIFTS = ["switch", "tour", "walk", "small", "local", "still"]
 LINEAR = ["d2", "d4", "r6", "pos", "k5", "b8", "logit", "ball", "fast", "fast-r", "hidden"]
-CONVEX = ["quad1", "quad3", "abs2", "huber4", "edge2", "lin3", "news1"]
+CONVEX = ["quad1", "quad3", "abs2", "huber4", "edge2", "lin3", "news1", "fast-quad2"]
 MEMORIES = np.array([4, 10, 25, 60, 150, 400, 1000, 3000, 10_000])
 RADII = [0.03, 0.1, 0.3, 0.6, 1.0]
 
@@ -99,7 +99,8 @@ def demand(theta):
 
 def convex_problem(family, rng, drift):
     dim, noise, radius = int(family[-1]), between(rng, 0.02, 0.5), rng.uniform(0.3, 0.8)
-    optima = radius * drifting(rng, dim, drift)
+    pace, _, shape = family[:-1].rpartition("-")
+    optima = radius * drifting(rng, dim, drift, haste=8 if pace == "fast" else 1)
     optima = optima[np.arange(T) // 3] if drift in ("tour", "walk") else optima
     path, ball, box = envs.Trajectory(optima), nsb.Ball(dim), nsb.Box([-1] * dim, [1] * dim)
 
@@ -119,7 +120,7 @@ def convex_problem(family, rng, drift):
         ),
         "lin": lambda: envs.LinearLossBandit(T, path, noise, ball),
         "news": lopsided,
-    }[family[:-1]]()
+    }[shape]()
 
 
 def rivals(family, env):
@@ -193,6 +194,6 @@ def compare(ours, families, problem, numbers):
 
 
 if __name__ == "__main__":
-    first, last = map(int, sys.argv[1:] or (48, 71))
+    first, last = map(int, sys.argv[1:] or (72, 119))
     compare(nsb.AutoLinear(), LINEAR, linear_problem, range(first, last + 1))
     compare(nsb.AutoConvex(), CONVEX, convex_problem, range(first, last + 1))

@@ -21,12 +21,12 @@ from nsbjax.numerics.trees import change_if
 
 # How fast neglect grows, over the root of the rate of jumps. The root balances the trials' cost
 # against a delay's. The bank's stillness adds the second, as no drift then brings an arm back.
-_WATCH, _STILL_WATCH = 0.66, 1.3
+_WATCH, _STILL_WATCH = 0.4, 1.2
 _BALL_CROWD = 10  # A ball is watched about as seldom as 3d arms.
 _GLANCE = 0.01  # The neglect that a play leaves. With none, it could divide by 0.
 # A trial of an arm far behind is dear and unlikely to pay. So an arm is due once its neglect is
 # 1 + gap²/_CLOSE, with the gap in noises, or _RAREST if that is less.
-_CLOSE, _RAREST = 2.0, 60.0
+_CLOSE, _RAREST = 5.0, 14.0
 # Each jump that is found shows that an arm far behind can come back, and lowers that limit, down to
 # the second number. Otherwise quiet rewards, whose gaps are many noises, would hide it for longest.
 _PER_JUMP, _WARIEST = 3.0, 3.0

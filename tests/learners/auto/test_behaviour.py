@@ -115,6 +115,14 @@ def test_it_finds_an_arm_that_improved_while_another_was_played(arms):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("noise_std", [0.0, 0.03, 0.1])
+def test_quiet_rewards_do_not_hide_the_first_rise_of_an_arm_far_behind(noise_std):
+    path = envs.Piecewise([[0.5, -0.3, 0.0], [0.5, 0.9, 0.0]], [T])
+    env = envs.LinearBandit(2 * T, path, noise_std, "one-hot")
+    assert regret(nsb.AutoLinear(), env, 64) < 0.5 * 0.4 * T
+
+
+@pytest.mark.slow
 def test_quiet_rewards_do_not_hide_arms_that_keep_coming_back():
     path = envs.Sinusoid([0.1, 0, 0.1, 0.3], [0, 0.9, -0.5, 0], 1e5)
     exact, quiet, loud = (
