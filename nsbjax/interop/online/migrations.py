@@ -54,7 +54,7 @@ def upgraded(
         rounds = int(arrays["rounds"])
         arrays["asks"] = np.array(rounds + bool(header["waiting"]), np.int32)
         header = header | {"newest": rounds if header["waiting"] else None, "set_aside": {}}
-    for name in parts(2, "", needed - arrays.keys()):
+    for name in needed - arrays.keys() if version <= 2 else ():
         _derive(arrays, name, learner, actions)
     for part in parts(3, ".history.arms", arrays.keys() - needed):
         _number_history(arrays, part)

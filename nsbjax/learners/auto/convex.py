@@ -18,26 +18,31 @@ from nsbjax.learners.published import Published
 from nsbjax.numerics.trees import change_if
 
 _HYPOTHESES = Hypotheses(
-    trends=(550.0, 175.0, 35.0),  # Without the first, a slow drift passes for none.
-    walks=(1e5,),
-    friction=0.17,
-    lives=(2.0, 20.0, 200.0),
-    hazard=2.5,  # High, because a bowl that fits badly, as at a kink, is best started afresh.
-    least_noise=1e-5,
+    trends=(600.0, 140.0, 32.0),  # Without the first, a slow drift passes for none.
+    walks=(1e6,),
+    friction=0.28,
+    lives=(1.6, 16.0, 190.0),
+    hazard=2.0,  # Above 1, because a bowl that fits badly, as at a kink, is best started afresh.
+    least_noise=2e-5,
 )
 _PRIOR = 100.0  # Each coefficient's first variance, in noises. From 20 to 200 does about as well.
-_BLUR = 0.5  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
+_BLUR = 0.68  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
 # A bottom is half believed once its squared distance from the domain's middle is so many variances.
-_CHANCE = 1.3
-_IDLE = 0.55  # The share of h² that is kept while it is not believed, to notice if that changes.
-_WIDEST = 0.25  # The largest h. A wider probe would see little of the loss near the centre.
-_UNEVEN = 0.92  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
+_CHANCE = 1.15
+_IDLE = 0.33  # The share of h² that is kept while it is not believed, to notice if that changes.
+_WIDEST = 0.33  # The largest h. A wider probe would see little of the loss near the centre.
+_UNEVEN = 0.9  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
 _AIM = 3.0  # How strongly probes favour the directions in which g is in doubt.
-_OUTWARD = 0.42  # Probes are pushed so far towards a bottom outside, and so stay on the boundary.
-_FLATTEST = 0.65  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
-_MISFIT = 0.04  # The share of κ that a step of length h puts in doubt.
-_SLOPE_DRIFT = 220.0  # g's drift, over a's. A probe sees only h·g, so g must drift far more.
-_JUMP = (0.04, 1.2, 0.3)  # The variances that a jump adds to a, g and κ, in squared ranges.
+_OUTWARD = 0.6  # Probes are pushed so far towards a bottom outside, and so stay on the boundary.
+# Over √t, about the chance of a wide probe with no push. In a corner, no other would see g turn.
+_SCOUTING = 1.5
+_FLATTEST = 1.0  # κ is taken as at least this times ‖g‖, so that a flat loss has a finite bottom.
+_MISFIT = 0.03  # The share of κ that a step of length h puts in doubt.
+_MOST_MISFIT = 0.04  # The limit of that share. With none, a large κ and a small h feed each other.
+# The drift of h·g, which is what a probe sees, over a's. So narrow probes can follow a valley.
+_SLOPE_DRIFT = 2.0
+_NARROWEST = 1e-5  # The least h in that drift. A step so short is near float32's rounding.
+_JUMP = (0.04, 1.1, 2.8)  # The variances that a jump adds to a, g and κ, in squared ranges.
 _REACH = 1000.0  # In jumps, how far the bowl wanders unwatched. It only keeps variances finite.
 _TINY = 1e-18  # Added to divisors. Its square still fits in float32.
 
@@ -81,15 +86,19 @@ class AutoConvex(Published):
 
     def act(self, key: jax.Array, state: AutoConvexState, actions: Any) -> tuple[jax.Array, Any]:
         bowl, doubt = _Bowl.of(state.bank, state.centre), state.bank.belief.cov[0, 1:-1, 1:-1]
-        draws = normal(key, (actions.dim + 1,))
+        draws = normal(key, (actions.dim + 2,))
+        (length, luck), direction = draws[:2], draws[2:]
         aim = _AIM * actions.dim / (abs(jnp.trace(doubt)) + _TINY)
-        direction = draws[1:] + aim * dot(doubt, draws[1:])
-        stretch = (1 + _UNEVEN * jnp.sign(draws[0])) / (squared_norm(direction) + _TINY)
-        probe = bowl.radius * jnp.sqrt(stretch) * direction
+        direction += aim * dot(doubt, direction)
+        direction *= jax.lax.rsqrt(squared_norm(direction) + _TINY)
+        probe = bowl.radius * jnp.sqrt(1 + _UNEVEN * jnp.sign(length)) * direction
 
         bottom = state.centre + bowl.bottom
         outward = _OUTWARD * bowl.radius / bowl.blur * (bottom - _inside(actions, bottom))
-        point = _inside(actions, state.centre + outward + probe)
+        is_pinned = squared_norm(outward) > bowl.radius**2
+        scouts = is_pinned & (abs(luck) * jnp.sqrt(state.bank.age) < _SCOUTING)
+        offset = jnp.where(scouts, _WIDEST * direction, outward + probe)
+        point = _inside(actions, state.centre + offset)
         return actions.project(actions.centre + _half_widths(actions) * point), state
 
     def update(
@@ -102,14 +111,16 @@ class AutoConvex(Published):
         bank, loss = bank.scaled_to(_HYPOTHESES, losses, -reward)
         features = jnp.hstack([1, u, squared_norm(u)])[None]
         judge = functools.partial(miss_of_number, loss)
-        bank, _ = bank.learnt(_HYPOTHESES, _motion(bank, losses), features, judge)
+        motion = _motion(bank, losses, _Bowl.of(bank, state.centre).radius)
+        bank, _ = bank.learnt(_HYPOTHESES, motion, features, judge)
 
         bowl = _Bowl.of(bank, state.centre)
         step = _inside(actions, state.centre + bowl.bottom) - state.centre
-        misfit = (_MISFIT * bowl.bend) ** 2 / bank.noise * squared_norm(step / bowl.radius)
+        misfit = jnp.minimum(squared_norm(_MISFIT / bowl.radius * step), _MOST_MISFIT**2)
+        misfit *= bowl.bend**2 / bank.noise
 
         def recentred(group: Any) -> Any:
-            """A velocity is kept. The centre follows the bottom, so a does not fall as it moves."""
+            """Velocities stay as they are: they are those seen from a centre that keeps up."""
             of_bend = np.diag(np.arange(actions.dim + 2) > actions.dim)
             return group.mapped(functools.partial(_about, step)).widened(misfit * of_bend)
 
@@ -145,7 +156,7 @@ def _first_bank(dim: int) -> Bank:
     return Bank.first(_HYPOTHESES, Belief(jnp.zeros((1, dim + 2)), _PRIOR * jnp.eye(dim + 2)[None]))
 
 
-def _motion(bank: Bank, losses: RewardRange) -> Motion:
+def _motion(bank: Bank, losses: RewardRange, radius: jax.Array) -> Motion:
     mean, cov = bank.belief
     d = mean.shape[-1] - 2
 
@@ -154,7 +165,7 @@ def _motion(bank: Bank, losses: RewardRange) -> Motion:
 
     size = 1 + losses.width**2 / bank.noise
     jumped = Belief(mean, cov + size * diagonal(_JUMP[0], _JUMP[1] / d, _JUMP[2]))
-    step = diagonal(1.0, _SLOPE_DRIFT, 0.0)[None]
+    step = diagonal(1.0, _SLOPE_DRIFT / jnp.maximum(radius, _NARROWEST) ** 2, 0.0)[None]
     return Motion(step, step, mean, _REACH * size, jumped)
 
 

@@ -25,6 +25,8 @@ class RewardRange(NamedTuple):
         return cls(jnp.int32(0), far, far, -far, -far, jnp.bool(False))
 
     def with_reward(self, reward: jax.Array) -> "RewardRange":
+        """It never shrinks, so it grows only by tamed rewards, or two wild ones would ruin it."""
+        reward = self.tamed(reward)
         low = jnp.minimum(self.low, jnp.maximum(self.lowest, reward))
         high = jnp.maximum(self.high, jnp.minimum(self.highest, reward))
         grew = (self.low < self.high) & ((low < self.low) | (high > self.high))

@@ -22,13 +22,14 @@ def regret(learner, env, seeds=16, checkpoints=1):
 
 
 class Distorted(nsb.Learner):
-    """Shows the learner its rewards in other units, and one wild one."""
+    """Shows the learner its rewards in other units, and wild ones."""
 
     learner: nsb.Learner
     scale: float = 1.0
     offset: float = 0.0
     wild_round: float = -1.0
     wild: float = 0.0
+    second_wild_round: float = -1.0
 
     def init(self, actions):
         return self.learner.init(actions), 0
@@ -38,7 +39,8 @@ class Distorted(nsb.Learner):
 
     def update(self, state, actions, x, reward):
         inner, t = state
-        reward = jnp.where(t == self.wild_round, self.wild, self.scale * reward + self.offset)
+        is_wild = (t == self.wild_round) | (t == self.second_wild_round)
+        reward = jnp.where(is_wild, self.wild, self.scale * reward + self.offset)
         return self.learner.update(inner, actions, x, reward), t + 1
 
 
@@ -64,6 +66,15 @@ def test_the_rewards_units_and_one_wild_reward_hardly_matter(name):
     assert plain < 0.2 * regret(nsb.UniformRandom(), env)
     np.testing.assert_allclose(others[:3], plain, rtol=0.15)
     assert max(others[3:]) < 1.5 * plain
+
+
+@pytest.mark.parametrize("name", ["numbers", "convex"])
+@pytest.mark.slow
+def test_two_wild_rewards_do_no_lasting_harm(name):
+    learner, env = PROBLEMS[name]()
+    twice = Distorted(learner, wild_round=200.0, second_wild_round=500.0)
+    wild = regret(nsb.grid(twice, wild=[-1e20, 1e3]), env, seeds=48)
+    assert wild.max() < 1.5 * regret(learner, env, seeds=48)
 
 
 def test_the_features_units_and_basis_hardly_matter():
@@ -208,7 +219,18 @@ def lopsided(x, theta):
     return jnp.maximum(x - theta, 5 * (theta - x)).sum()
 
 
+def valley(x, bottom):
+    return 100 * (x - bottom).mean() ** 2 + ((x - bottom) ** 2).sum()
+
+
+def still_at(*theta):
+    return envs.Piecewise([theta], [])
+
+
 HARD_LOSSES = {
+    "valley": lambda: envs.ConvexBandit(
+        10 * T, still_at(0.5, -0.3), 0.01, nsb.Box([-1, -1], [1, 1]), valley, lambda c: c, 300.0
+    ),
     "kink": lambda: nsb.scenarios.drifting_convex(T, 2, "absolute", segments=3),
     "lopsided": lambda: envs.ConvexBandit(
         T, envs.Trajectory(0.6 * THETAS[:, :1]), 0.1, nsb.Box(-1, 1), lopsided, lambda c: c, 8.0
@@ -228,6 +250,24 @@ def test_convex_beats_gradient_descent_tuned_in_hindsight(name):
     steps, radii = np.geomspace(1e-4, 0.1, 10), np.geomspace(0.015, 0.4, 8)
     rival = nsb.grid(nsb.BGD.tuned(env, centred=True), step=steps, perturbation=radii)
     assert regret(nsb.AutoConvex(), env) < regret(rival, env).min()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dim", [1, 2])
+def test_it_leaves_a_corner_whose_own_loss_never_changes(dim):
+    path, box = envs.Piecewise([[1.0] * dim, [-1.0] * dim], [T]), nsb.Box([0] * dim, [1] * dim)
+    env = envs.ConvexBandit(2 * T, path, 0.01, box, jnp.dot, lambda g: 1.0 * (g < 0), 2.0)
+    assert regret(nsb.AutoConvex(), env) < 0.1 * dim * T
+
+
+@pytest.mark.slow
+def test_a_steep_wall_does_not_keep_throwing_it_back():
+    def steep(x, theta):
+        return jnp.maximum(x - theta, 19 * (theta - x)).sum()
+
+    env = envs.ConvexBandit(4 * T, still_at(0.2), 0.01, nsb.Box(-1, 1), steep, lambda c: c, 25.0)
+    totals = regret(nsb.AutoConvex(), env, checkpoints=2)
+    assert totals[1] - totals[0] < 0.02 * 2 * T
 
 
 @pytest.mark.slow

@@ -198,11 +198,19 @@ def test_the_frame_gives_the_same_geometry_in_any_basis():
 
 
 def test_the_range_is_between_the_second_extremes():
-    rewards, seen = np.random.default_rng(4).standard_cauchy(40), RewardRange.empty()
+    rewards, seen = np.random.default_rng(4).normal(size=40), RewardRange.empty()
     for count, reward in enumerate(rewards, 1):
         seen = seen.with_reward(reward)
         if count >= 4:
             assert (seen.low, seen.high) == tuple(np.sort(rewards[:count])[[1, -2]])
+
+
+def test_the_range_grows_by_steps_to_hold_rewards_that_recur():
+    seen, highs = RewardRange.empty(), []
+    for reward in [0.0, 1.0, 0.5] * 3 + [100.0] * 15:
+        seen = seen.with_reward(reward)
+        highs.append(seen.high)
+    assert highs[9:] == [1, 2, 2, 4, 4, 8, 8, 16, 16, 32, 32, 64, 64, 100, 100]
 
 
 @pytest.mark.parametrize(
@@ -244,7 +252,7 @@ def test_clicks_start_from_their_rate_so_far(rewards, chance):
 
 @pytest.mark.parametrize(("doubt", "followed"), [(0.0, 1), (1e-4, 1), (100.0, 0)])
 def test_a_bottom_is_followed_only_if_noise_cannot_explain_it(doubt, followed):
-    centre, bottom, bend = jnp.array([0.1, -0.5]), np.array([0.3, 0.2]), 2.0
+    centre, bottom, bend = jnp.array([0.1, -0.2]), np.array([0.3, 0.2]), 2.0
     mean = jnp.hstack([0, 2 * bend * (centre - bottom), bend])
     bank = _first_bank(2)._replace(noise=1.0, belief=Belief(mean[None], doubt * jnp.eye(4)[None]))
     np.testing.assert_allclose(centre + _Bowl.of(bank, centre).bottom, followed * bottom, atol=1e-3)
