@@ -28,8 +28,8 @@ _HYPOTHESES = Hypotheses(
 _PRIOR = 100.0  # Each coefficient's first variance, in noises. From 20 to 200 does about as well.
 _BLUR = 0.68  # h², over the variance of the bottom's place. Near 1, errors and probes cost alike.
 # A bottom is half believed once its squared distance from the domain's middle is so many variances.
-_CHANCE = 1.15
-_IDLE = 0.33  # The share of h² that is kept while it is not believed, to notice if that changes.
+_CHANCE = 1.45
+_IDLE = 0.38  # The share of h² that is kept while it is not believed, to notice if that changes.
 _WIDEST = 0.33  # The largest h. A wider probe would see little of the loss near the centre.
 _UNEVEN = 0.9  # A probe's squared length is (1 ± this)·h². One length could not tell κ from a.
 _AIM = 3.0  # How strongly probes favour the directions in which g is in doubt.
