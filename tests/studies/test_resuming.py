@@ -219,6 +219,22 @@ def test_a_process_killed_while_writing_leaves_a_run_that_resumes(study, unbroke
     assert_same_numbers(resumed, unbroken)
 
 
+@pytest.mark.slow
+def test_no_dialect_is_first_imported_by_a_thread_that_compiles(study):
+    script = (
+        "import sys, threading, nsbjax\n"
+        "def report(event, given):\n"
+        "    if event == 'import' and threading.current_thread() is not threading.main_thread():\n"
+        "        print('imported', given[0])\n"
+        "sys.addaudithook(report)\n"
+        "nsbjax.Study.read('study.toml').run('out')"
+    )
+    process = python("-c", script, cwd=study.parent)
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert "imported jaxlib.mlir.dialects" not in output
+
+
 def test_a_chunk_is_cut_where_the_process_has_less_room_than_the_budget(study, monkeypatch):
     file = write_study(study.parent, STUDY.replace("memory_gb = 3e-6", ""))
     whole = run(file, "whole")

@@ -1,6 +1,7 @@
 """Work on other threads. LLVM, XLA and kernels release the GIL, so Python carries on meanwhile."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
@@ -18,6 +19,7 @@ def other_threads(count: int) -> Iterator[Executor | None]:
 
     On leaving, tasks that have not begun are dropped. The rest are awaited, so keep each brief.
     """
+    _lower_once()
     pool, usual = ThreadPoolExecutor(count), sys.getswitchinterval()
     sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
     try:
@@ -25,6 +27,12 @@ def other_threads(count: int) -> Iterator[Executor | None]:
     finally:
         sys.setswitchinterval(usual)
         pool.shutdown(cancel_futures=True)
+
+
+@functools.cache
+def _lower_once() -> None:
+    """JAX's first lowering imports a dialect. If a race breaks that, no later try succeeds."""
+    jax.jit(lambda: 0).lower()
 
 
 def interleaved(streams: Sequence[Iterator[_Item]], at_once: int) -> Iterator[_Item]:
