@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nsbjax.core import sweeps
 from nsbjax.core.declared import Declared
 from nsbjax.core.draws import normal, uniform
 from nsbjax.core.ranges import FINITE, Range, is_traced
@@ -94,7 +95,7 @@ class Bernoulli(Noise):
 
     def check_means(self, least: float, greatest: float) -> None:
         if not is_traced(self):
-            low, high = np.max(values_of(self.low)), np.min(values_of(self.high))
+            low, high = sweeps.greatest(self.low), sweeps.least(self.high)
             _require_means("Bernoulli", least, greatest, low, high, "logistic")
 
     def check(self) -> None:

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from nsbjax.core import sweeps
 from nsbjax.core.actions import Arms
 from nsbjax.core.block_arms import is_one_hot
 from nsbjax.core.errors import must
@@ -13,7 +13,6 @@ from nsbjax.core.host import on_host
 from nsbjax.core.links import Link, LinkLike, link_of
 from nsbjax.core.ranges import is_traced
 from nsbjax.core.settings import Scalar, assumed_link, bookkeeping
-from nsbjax.core.sweeps import values_of
 from nsbjax.core.vectors import dot
 from nsbjax.learners.glm.history import History
 from nsbjax.learners.glm.matrices import gram
@@ -100,10 +99,9 @@ class GeneralisedUCB(LinearUCB):
     def check(self) -> None:
         super().check()
         link = link_of(self.link, type(self).__name__)
-        norms = values_of(self.theta_norm), values_of(self.arm_norm)
-        if is_traced(norms):
+        if is_traced((self.theta_norm, self.arm_norm)):
             return
-        bound = float(np.max(norms[0]) * np.max(norms[1]))
+        bound = float(sweeps.greatest(self.theta_norm) * sweeps.greatest(self.arm_norm))
         least, greatest = on_host(link.slope_range, bound)
         if not least > greatest * _FLATTEST > 0:
             demand = f"increase throughout ±theta_norm·arm_norm = ±{bound:g}"

@@ -215,8 +215,8 @@ def test_it_follows_rare_clicks():
     assert regret(nsb.AutoLinear(), env, 128) < 1.5 * tuned_in_hindsight(env)
 
 
-def lopsided(x, theta):
-    return jnp.maximum(x - theta, 5 * (theta - x)).sum()
+def lopsided(x, theta, slope=5):
+    return jnp.maximum(x - theta, slope * (theta - x)).sum()
 
 
 def valley(x, bottom):
@@ -263,7 +263,7 @@ def test_it_leaves_a_corner_whose_own_loss_never_changes(dim):
 @pytest.mark.slow
 def test_a_steep_wall_does_not_keep_throwing_it_back():
     def steep(x, theta):
-        return jnp.maximum(x - theta, 19 * (theta - x)).sum()
+        return lopsided(x, theta, slope=19)
 
     env = envs.ConvexBandit(4 * T, still_at(0.2), 0.01, nsb.Box(-1, 1), steep, lambda c: c, 25.0)
     totals = regret(nsb.AutoConvex(), env, checkpoints=2)
